@@ -91,24 +91,90 @@ Parameters:
     Default: ENABLED
     AllowedValues: [ENABLED, DISABLED]
     Description: Without the tick, no alarm goes out, and a job whose queue message is lost never runs.
+  Workers:
+    Type: String
+    Default: running
+    AllowedValues: [running, paused]
+    Description: While paused, requests are stored and nothing is sent. For moving an installation.
+  Architecture:
+    Type: String
+    Default: x86_64
+    AllowedValues: [x86_64, arm64]
+    Description: The processor that the code was built for.
+  Subnets:
+    Type: String
+    Default: ""
+    AllowedPattern: "(subnet-[0-9a-f]+(,subnet-[0-9a-f]+)*)?"
+    Description: Private subnets from which to reach an intranet, separated by commas. If empty, there is no VPC.
+  SecurityGroups:
+    Type: String
+    Default: ""
+    AllowedPattern: "(sg-[0-9a-f]+(,sg-[0-9a-f]+)*)?"
+    Description: The security groups of the functions in those subnets, separated by commas.
+  ApiRate:
+    Type: Number
+    Default: 500
+    MinValue: 1
+    Description: The requests a second that each route takes before it answers 429.
+  ApiBurst:
+    Type: Number
+    Default: 1000
+    MinValue: 1
+    Description: The requests that each route takes at once.
+  Log:
+    Type: String
+    Default: info
+    AllowedValues: [error, warn, info, debug]
+    Description: The least level that is logged.
+  LogRetentionDays:
+    Type: Number
+    Default: 30
+    AllowedValues: [1, 3, 5, 7, 14, 30, 60, 90, 120, 150, 180, 365, 400, 545, 731, 1096, 1827, 2192, 2557, 2922, 3288, 3653]
+    Description: How long logs are kept.
+
+Rules:
+  VpcIsWhole:
+    Assertions:
+      - AssertDescription: Subnets and SecurityGroups go together. Set both or neither.
+        Assert: !Or
+          - !And [!Equals [!Ref Subnets, ""], !Equals [!Ref SecurityGroups, ""]]
+          - !And [!Not [!Equals [!Ref Subnets, ""]], !Not [!Equals [!Ref SecurityGroups, ""]]]
+  ChinaHasNoProviders:
+    RuleCondition: !Or [!Equals [!Ref AWS::Region, cn-north-1], !Equals [!Ref AWS::Region, cn-northwest-1]]
+    Assertions:
+      - AssertDescription: China has no SES. Set SmtpUrl along with MailFrom.
+        Assert: !Or [!Equals [!Ref MailFrom, ""], !Not [!Equals [!Ref SmtpUrl, ""]]]
+      - AssertDescription: AWS carries no SMS or calls in China. Leave SmsProvider, SmsReceipts and PhoneFrom empty, and add a gateway.
+        Assert: !And [!Equals [!Ref SmsProvider, ""], !Equals [!Ref SmsReceipts, ""], !Equals [!Ref PhoneFrom, ""]]
 
 Conditions:
+  InChina: !Or [!Equals [!Ref AWS::Region, cn-north-1], !Equals [!Ref AWS::Region, cn-northwest-1]]
+  IsPaused: !Equals [!Ref Workers, paused]
+  HasVpc: !And [!Not [!Equals [!Ref Subnets, ""]], !Not [!Equals [!Ref SecurityGroups, ""]]]
+  HasRoomsInVpc: !And [!Condition HasVpc, !Not [!Equals [!Ref XmppRooms, ""]]]
   HasPublicUrl: !Not [!Equals [!Ref PublicUrl, ""]]
   HasOperatorEmail: !Not [!Equals [!Ref OperatorEmail, ""]]
-  UsesSes: !And [!Not [!Equals [!Ref MailFrom, ""]], !Equals [!Ref SmtpUrl, ""]]
+  UsesSes: !And [!Not [!Condition InChina], !Not [!Equals [!Ref MailFrom, ""]], !Equals [!Ref SmtpUrl, ""]]
   UsesSns: !Equals [!Ref SmsProvider, sns]
   ReadsSmsLog: !Equals [!Ref SmsReceipts, logs]
-  UsesVoice: !Not [!Equals [!Ref PhoneFrom, ""]]
+  UsesVoice: !And [!Not [!Condition InChina], !Not [!Equals [!Ref PhoneFrom, ""]]]
+  UsesSnsOrVoice: !Or [!Condition UsesSns, !Condition UsesVoice]
+  HasProvider: !Or [!Condition UsesSes, !Condition UsesSnsOrVoice]
+  GetsReceipts: !Or [!Condition UsesSes, !Condition UsesVoice]
 
 Globals:
   Function:
     Runtime: provided.al2023
     Handler: bootstrap
-    Architectures: [x86_64]
+    Architectures: [!Ref Architecture]
     MemorySize: 256
     Timeout: 29
+    # As text, lines arrive unwrapped, which embedded metrics need.
+    LoggingConfig: {LogGroup: !Ref Logs, LogFormat: Text}
     Environment:
       Variables:
+        TOCSIN_STACK: !Ref AWS::StackName
+        TOCSIN_LOG: !Ref Log
         TOCSIN_TABLE: !Ref Table
         TOCSIN_QUEUE_URL: !Ref FreshQueue
         TOCSIN_BULK_QUEUE_URL: !Ref BulkQueue
@@ -128,7 +194,7 @@ Globals:
         TOCSIN_TIME_ZONE: !Ref TimeZone
 
 Resources:
-  # ---- Store and queues
+  # ---- Store, queues and logs
 
   Table:
     Type: AWS::DynamoDB::Table
@@ -184,6 +250,10 @@ Resources:
     Type: AWS::SQS::Queue
     Properties:
       MessageRetentionPeriod: 1209600
+
+  Logs:
+    Type: AWS::Logs::LogGroup
+    Properties: {RetentionInDays: !Ref LogRetentionDays}
 
   # ---- Permissions. Each function has a role of its own, with those of these that it uses.
 
@@ -261,7 +331,13 @@ Resources:
       Description: Phone numbers, which have no ARN, and no topic
       PolicyDocument:
         Version: "2012-10-17"
-        Statement: [{Effect: Allow, Action: "sns:Publish", NotResource: !Sub "arn:${AWS::Partition}:sns:*:*:*"}]
+        Statement:
+          - {Effect: Allow, Action: "sns:Publish", NotResource: !Sub "arn:${AWS::Partition}:sns:*:*:*"}
+          # SNS hands SMS to End User Messaging in the caller's name.
+          - Effect: Allow
+            Action: sms-voice:SendTextMessage
+            Resource: "*"
+            Condition: {StringEquals: {"aws:CalledViaLast": sns.amazonaws.com}}
   MayCall:
     Type: AWS::IAM::ManagedPolicy
     Condition: UsesVoice
@@ -272,6 +348,27 @@ Resources:
           - Effect: Allow
             Action: sms-voice:SendVoiceMessage
             Resource: !Sub arn:${AWS::Partition}:sms-voice:${AWS::Region}:${AWS::AccountId}:*
+  MayExamineProviders:
+    Type: AWS::IAM::ManagedPolicy
+    Condition: HasProvider
+    Properties:
+      Description: What tocsin doctor asks about sandboxes, senders and spend limits
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - !If
+            - UsesSes
+            - {Effect: Allow, Action: ["ses:GetAccount", "ses:GetEmailIdentity"], Resource: "*"}
+            - !Ref AWS::NoValue
+          - !If
+            - UsesSns
+            - {Effect: Allow, Action: ["sns:GetSMSAttributes", "sns:GetSMSSandboxAccountStatus"], Resource: "*"}
+            - !Ref AWS::NoValue
+          # SNS's two answers come from these as well.
+          - !If
+            - UsesSnsOrVoice
+            - {Effect: Allow, Action: ["sms-voice:DescribeAccountAttributes", "sms-voice:DescribeSpendLimits"], Resource: "*"}
+            - !Ref AWS::NoValue
 
   # ---- Worker and tick
 
@@ -281,7 +378,12 @@ Resources:
       CodeUri: ../target/lambda/worker/bootstrap.zip
       Timeout: 60
       # It feeds its own queues, and Lambda would cut such a chain at 16 hops. The schedule's length ends each chain.
-      RecursiveLoop: Allow
+      # China has no such detection.
+      RecursiveLoop: !If [InChina, !Ref AWS::NoValue, Allow]
+      VpcConfig: !If
+        - HasVpc
+        - {SubnetIds: !Split [",", !Ref Subnets], SecurityGroupIds: !Split [",", !Ref SecurityGroups]}
+        - !Ref AWS::NoValue
       Environment:
         Variables:
           TOCSIN_OPERATION: Work
@@ -297,6 +399,7 @@ Resources:
         - !If [UsesSes, !Ref MaySendMail, !Ref AWS::NoValue]
         - !If [UsesSns, !Ref MaySendSms, !Ref AWS::NoValue]
         - !If [UsesVoice, !Ref MayCall, !Ref AWS::NoValue]
+        - !If [HasProvider, !Ref MayExamineProviders, !Ref AWS::NoValue]
         - Statement:
             - Effect: Allow
               Action: ["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"]
@@ -307,6 +410,7 @@ Resources:
     Properties:
       FunctionName: !Ref Worker
       EventSourceArn: !GetAtt FreshQueue.Arn
+      Enabled: !If [IsPaused, false, true]
       BatchSize: 10
       FunctionResponseTypes: [ReportBatchItemFailures]
       ScalingConfig: {MaximumConcurrency: 50}
@@ -315,6 +419,7 @@ Resources:
     Properties:
       FunctionName: !Ref Worker
       EventSourceArn: !GetAtt BulkQueue.Arn
+      Enabled: !If [IsPaused, false, true]
       BatchSize: 10
       FunctionResponseTypes: [ReportBatchItemFailures]
       ScalingConfig: {MaximumConcurrency: 20}
@@ -324,6 +429,10 @@ Resources:
     Properties:
       CodeUri: ../target/lambda/worker/bootstrap.zip
       Timeout: 55
+      VpcConfig: !If
+        - HasVpc
+        - {SubnetIds: !Split [",", !Ref Subnets], SecurityGroupIds: !Split [",", !Ref SecurityGroups]}
+        - !Ref AWS::NoValue
       Environment:
         Variables:
           TOCSIN_OPERATION: Tick
@@ -344,7 +453,7 @@ Resources:
         - !If [UsesVoice, !Ref MayCall, !Ref AWS::NoValue]
         - Statement: [{Effect: Allow, Action: "sqs:GetQueueAttributes", Resource: !GetAtt DeadLetterQueue.Arn}]
       Events:
-        EachMinute: {Type: Schedule, Properties: {Schedule: rate(1 minute), State: !Ref TickState}}
+        EachMinute: {Type: Schedule, Properties: {Schedule: rate(1 minute), State: !If [IsPaused, DISABLED, !Ref TickState]}}
 
   # ---- Receipts. Only this account's providers can reach the function, so an event needs no signature.
 
@@ -352,13 +461,14 @@ Resources:
     Type: AWS::SNS::Topic
   ReceiptTopicPolicy:
     Type: AWS::SNS::TopicPolicy
+    Condition: GetsReceipts
     Properties:
       Topics: [!Ref ReceiptTopic]
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
-            Principal: {Service: [ses.amazonaws.com, !If [UsesVoice, sms-voice.amazonaws.com, !Ref AWS::NoValue]]}
+            Principal: {Service: [!If [UsesSes, ses.amazonaws.com, !Ref AWS::NoValue], !If [UsesVoice, sms-voice.amazonaws.com, !Ref AWS::NoValue]]}
             Action: sns:Publish
             Resource: !Ref ReceiptTopic
             Condition: {StringEquals: {"aws:SourceAccount": !Ref AWS::AccountId}}
@@ -419,7 +529,11 @@ Resources:
               Resource: !GetAtt ReceiptQueue.Arn
   ReceiptMapping:
     Type: AWS::Lambda::EventSourceMapping
-    Properties: {FunctionName: !Ref Receipts, EventSourceArn: !GetAtt ReceiptQueue.Arn, BatchSize: 10}
+    Properties:
+      FunctionName: !Ref Receipts
+      EventSourceArn: !GetAtt ReceiptQueue.Arn
+      Enabled: !If [IsPaused, false, true]
+      BatchSize: 10
   SmsLogPermission:
     Type: AWS::Lambda::Permission
     Condition: ReadsSmsLog
@@ -498,21 +612,108 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref OperatorTopic]
       OKActions: [!Ref OperatorTopic]
+  ApiFailing:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Tocsin keeps answering with server errors, so messages may not get in. Its log has the cause.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions: [{Name: ApiId, Value: !Ref Gateway}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 4
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref OperatorTopic]
+      OKActions: [!Ref OperatorTopic]
+  FreshMessagesWait:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A new message has waited over five minutes for Tocsin's worker.
+      Namespace: AWS/SQS
+      MetricName: ApproximateAgeOfOldestMessage
+      Dimensions: [{Name: QueueName, Value: !GetAtt FreshQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 300
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref OperatorTopic]
+      OKActions: [!Ref OperatorTopic]
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Properties:
+      DashboardName: !Sub ${AWS::StackName}-${AWS::Region}
+      DashboardBody: !Sub |
+        {"widgets": [
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Messages and attempts", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["Tocsin", "Accepted", "Stack", "${AWS::StackName}"],
+              ["Tocsin", "Attempts", "Stack", "${AWS::StackName}"],
+              ["Tocsin", "FailedAttempts", "Stack", "${AWS::StackName}"],
+              ["Tocsin", "GivenUp", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Waiting for a person", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+              ["Tocsin", "InTray", "Stack", "${AWS::StackName}"],
+              ["Tocsin", "Failing", "Stack", "${AWS::StackName}"],
+              ["Tocsin", "ActiveAlarms", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Time of an attempt (ms, p95)", "region": "${AWS::Region}", "stat": "p95", "period": 60, "metrics": [
+              ["Tocsin", "AttemptTime", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Requests", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["AWS/ApiGateway", "Count", "ApiId", "${Gateway}"],
+              ["AWS/ApiGateway", "4xx", "ApiId", "${Gateway}"],
+              ["AWS/ApiGateway", "5xx", "ApiId", "${Gateway}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Time of a request (ms, p95)", "region": "${AWS::Region}", "stat": "p95", "period": 60, "metrics": [
+              ["AWS/ApiGateway", "Latency", "ApiId", "${Gateway}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Oldest queue message (s)", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${FreshQueue.QueueName}", {"label": "Fresh"}],
+              ["AWS/SQS", "ApproximateAgeOfOldestMessage", "QueueName", "${BulkQueue.QueueName}", {"label": "Bulk"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Queue messages", "region": "${AWS::Region}", "stat": "Maximum", "period": 60, "metrics": [
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${FreshQueue.QueueName}", {"label": "Fresh"}],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${BulkQueue.QueueName}", {"label": "Bulk"}],
+              ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}", {"label": "DeadLetter"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Worker and tick faults", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["AWS/Lambda", "Errors", "FunctionName", "${Worker}", {"label": "Worker errors"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${Worker}", {"label": "Worker throttles"}],
+              ["AWS/Lambda", "Errors", "FunctionName", "${Tick}", {"label": "Tick errors"}],
+              ["AWS/Lambda", "Throttles", "FunctionName", "${Tick}", {"label": "Tick throttles"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+            "title": "Table units", "region": "${AWS::Region}", "stat": "Sum", "period": 60, "metrics": [
+              ["AWS/DynamoDB", "ConsumedReadCapacityUnits", "TableName", "${Table}"],
+              ["AWS/DynamoDB", "ConsumedWriteCapacityUnits", "TableName", "${Table}"]]}}
+        ]}
 
   # ---- HTTP API. Routes are plain resources, because the emulator makes none from SAM's HttpApi events.
 
   Gateway:
     Type: AWS::ApiGatewayV2::Api
     Properties: {Name: !Ref AWS::StackName, ProtocolType: HTTP}
+  # It has no access log, since a URL may hold a key or a link's token.
   GatewayStage:
     Type: AWS::ApiGatewayV2::Stage
-    Properties: {ApiId: !Ref Gateway, StageName: $default, AutoDeploy: true}
+    Properties:
+      ApiId: !Ref Gateway
+      StageName: $default
+      AutoDeploy: true
+      DefaultRouteSettings: {ThrottlingRateLimit: !Ref ApiRate, ThrottlingBurstLimit: !Ref ApiBurst}
 
   Api:
     Type: AWS::Serverless::Function
     Properties:
       CodeUri: ../target/lambda/api/bootstrap.zip
       Environment: {Variables: {TOCSIN_XMPP_PASSWORD: !Ref XmppPassword}}
+      VpcConfig: !If
+        - HasRoomsInVpc
+        - {SubnetIds: !Split [",", !Ref Subnets], SecurityGroupIds: !Split [",", !Ref SecurityGroups]}
+        - !Ref AWS::NoValue
       Policies: [!Ref MayRead, !Ref MayQuery, !Ref MayWriteKeysToo, !Ref MayWake]
   ApiIntegration:
     Type: AWS::ApiGatewayV2::Integration
@@ -526,11 +727,43 @@ Resources:
   ApiDocumentRoute:
     Type: AWS::ApiGatewayV2::Route
     Properties: {ApiId: !Ref Gateway, RouteKey: "ANY /openapi.json", Target: !Sub "integrations/${ApiIntegration}"}
+  ApiReferenceRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {ApiId: !Ref Gateway, RouteKey: "ANY /docs", Target: !Sub "integrations/${ApiIntegration}"}
   ApiPermission:
     Type: AWS::Lambda::Permission
     Properties:
       Action: lambda:InvokeFunction
       FunctionName: !Ref Api
+      Principal: apigateway.amazonaws.com
+      SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Gateway}/*
+
+  # Apart from Api, so that only export and import can scan the table and write the console's users.
+  Transfer:
+    Type: AWS::Serverless::Function
+    Properties:
+      CodeUri: ../target/lambda/api/bootstrap.zip
+      MemorySize: 512
+      Policies:
+        - !Ref MayRead
+        - !Ref MayQuery
+        - !Ref MayWriteAnything
+        - !Ref MayWake
+        - Statement: [{Effect: Allow, Action: "dynamodb:Scan", Resource: !GetAtt Table.Arn}]
+  TransferIntegration:
+    Type: AWS::ApiGatewayV2::Integration
+    Properties: {ApiId: !Ref Gateway, IntegrationType: AWS_PROXY, PayloadFormatVersion: "2.0", IntegrationUri: !GetAtt Transfer.Arn}
+  TransferExportRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {ApiId: !Ref Gateway, RouteKey: "ANY /v1/export", Target: !Sub "integrations/${TransferIntegration}"}
+  TransferImportRoute:
+    Type: AWS::ApiGatewayV2::Route
+    Properties: {ApiId: !Ref Gateway, RouteKey: "ANY /v1/import", Target: !Sub "integrations/${TransferIntegration}"}
+  TransferPermission:
+    Type: AWS::Lambda::Permission
+    Properties:
+      Action: lambda:InvokeFunction
+      FunctionName: !Ref Transfer
       Principal: apigateway.amazonaws.com
       SourceArn: !Sub arn:${AWS::Partition}:execute-api:${AWS::Region}:${AWS::AccountId}:${Gateway}/*
 
@@ -760,6 +993,10 @@ Resources:
     Properties:
       CodeUri: ../target/lambda/sas/bootstrap.zip
       Environment: {Variables: {TOCSIN_XMPP_PASSWORD: !Ref XmppPassword}}
+      VpcConfig: !If
+        - HasRoomsInVpc
+        - {SubnetIds: !Split [",", !Ref Subnets], SecurityGroupIds: !Split [",", !Ref SecurityGroups]}
+        - !Ref AWS::NoValue
       Policies: [!Ref MayRead, !Ref MayQuery, !Ref MayWrite, !Ref MayWake]
   SasIntegration:
     Type: AWS::ApiGatewayV2::Integration
@@ -822,6 +1059,10 @@ Resources:
     Properties:
       CodeUri: ../target/lambda/sas/bootstrap.zip
       Environment: {Variables: {TOCSIN_OPERATION: Advertise, TOCSIN_XMPP_PASSWORD: !Ref XmppPassword}}
+      VpcConfig: !If
+        - HasRoomsInVpc
+        - {SubnetIds: !Split [",", !Ref Subnets], SecurityGroupIds: !Split [",", !Ref SecurityGroups]}
+        - !Ref AWS::NoValue
       Policies: [!Ref MayRead, !Ref MayQuery, !Ref MayWrite, !Ref MayWake]
   SasAdvertiseIntegration:
     Type: AWS::ApiGatewayV2::Integration
@@ -882,6 +1123,10 @@ Resources:
     Properties:
       CodeUri: ../target/lambda/sas/bootstrap.zip
       Environment: {Variables: {TOCSIN_OPERATION: Subscribe, TOCSIN_XMPP_PASSWORD: !Ref XmppPassword}}
+      VpcConfig: !If
+        - HasRoomsInVpc
+        - {SubnetIds: !Split [",", !Ref Subnets], SecurityGroupIds: !Split [",", !Ref SecurityGroups]}
+        - !Ref AWS::NoValue
       Policies: [!Ref MayRead, !Ref MayQuery, !Ref MayWrite, !Ref MayWake]
   SasSubscribeIntegration:
     Type: AWS::ApiGatewayV2::Integration
@@ -1001,3 +1246,12 @@ Outputs:
   Url:
     Description: Where Tocsin answers
     Value: !If [HasPublicUrl, !Ref PublicUrl, !GetAtt Gateway.ApiEndpoint]
+  GatewayUrl:
+    Description: The API's own address, to which a custom domain leads
+    Value: !GetAtt Gateway.ApiEndpoint
+  TableName:
+    Description: The table, which stays when the stack is deleted
+    Value: !Ref Table
+  LogGroup:
+    Description: Where all functions log
+    Value: !Ref Logs
