@@ -5,6 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+import pytest
 from lxml import etree
 
 from support import lacking
@@ -15,8 +16,11 @@ OWS = "http://www.opengis.net/ows"
 
 
 def ogc_folder():
-    folder = Path(os.environ.get("TOCSIN_TEST_OGC_DIR", "/nonexistent")).resolve()
-    return folder if (folder / "schemas").is_dir() else lacking("the OGC schemas, in TOCSIN_TEST_OGC_DIR")
+    if not (named := os.environ.get("TOCSIN_TEST_OGC_DIR")):
+        # Even in CI: the schemas are not part of the project, so a clone has none.
+        pytest.skip("this test needs the OGC schemas, in TOCSIN_TEST_OGC_DIR")
+    folder = Path(named).resolve()
+    return folder if (folder / "schemas").is_dir() else lacking(f"the OGC schemas, which are not in {folder}")
 
 
 def validate(document):
