@@ -1,10 +1,9 @@
-"""The real template with the real binaries, deployed on the emulator by the SAM CLI."""
+"""The real template with the real binaries, deployed on the emulator by `infra/deploy`."""
 
 import contextlib
 import hashlib
 import json
 import os
-import shutil
 import subprocess
 import uuid
 import zipfile
@@ -31,30 +30,34 @@ def aws(service):
     return boto3.client(service, endpoint_url=endpoint())
 
 
-def lay_out(folder):
-    """Puts the template and the debug binaries where they would be after `cargo lambda build`."""
-    shutil.copytree(ROOT / "infra", folder / "infra")
+def package(folder):
+    """Lays the debug binaries out as `cargo lambda build` would."""
     for main in ROOT.glob("functions/*/src/main.rs"):
         if (name := main.parents[1].name) != "standalone":
-            code = folder / "target/lambda" / name
-            code.mkdir(parents=True)
+            (code := folder / name).mkdir(parents=True)
             subprocess.run(["strip", "-o", code / "bootstrap", TARGET / "debug" / name], check=True)
             with zipfile.ZipFile(code / "bootstrap.zip", "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
                 archive.write(code / "bootstrap", "bootstrap")
+    return folder
+
+
+def deploy(folder, *arguments, environment=None, **options):
+    """Runs `infra/deploy`, which keeps any key that it makes under `folder`."""
+    environment = os.environ | {"XDG_STATE_HOME": str(folder)} | (environment or {})
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "input": ""} | options
+    return subprocess.run([ROOT / "infra/deploy", *arguments], env=environment, text=True, **options)
 
 
 class Stack:
     public_url = PUBLIC_URL
 
     def __init__(self, folder, **parameters):
-        name = f"tocsin-{uuid.uuid4().hex[:8]}"
-        aws("s3").create_bucket(Bucket=name)
+        self.name, self.folder, self.code = f"tocsin-{uuid.uuid4().hex[:8]}", folder, package(folder / "code")
         aws("sesv2").create_email_identity(EmailIdentity=MAIL_FROM)
         for group in SMS_LOGS.values():
             with contextlib.suppress(ClientError):
                 aws("logs").create_log_group(logGroupName=group)
-        lay_out(folder)
-        parameters = {
+        usual = {
             "AdminKeyHash": hashlib.sha256(ADMIN_KEY.encode()).hexdigest(),
             "PublicUrl": PUBLIC_URL,
             "MailFrom": MAIL_FROM,
@@ -62,16 +65,18 @@ class Stack:
             "SmsReceipts": "logs",
             "AllowNets": "127.0.0.0/8",
             "TickState": "DISABLED",
-        } | parameters
-        command = [DEPLOY_TOOLS / "sam", "deploy", "--template-file", "infra/template.yaml", "--stack-name", name]
-        command += ["--s3-bucket", name, "--capabilities", "CAPABILITY_IAM", "--no-progressbar"]
-        command += ["--parameter-overrides", *(f"{key}={value}" for key, value in parameters.items())]
-        deployed = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-        assert deployed.returncode == 0, deployed.stdout[-3000:] + deployed.stderr[-3000:]
-        resources = aws("cloudformation").describe_stack_resources(StackName=name)["StackResources"]
+        }
+        self.update(**usual | parameters)
+        resources = aws("cloudformation").describe_stack_resources(StackName=self.name)["StackResources"]
         self.resources = {resource["LogicalResourceId"]: resource["PhysicalResourceId"] for resource in resources}
         self.url = f"{endpoint()}/_aws/execute-api/{self.resources['Gateway']}/$default"
         self.admin = Client(self.url)
+
+    def update(self, **parameters):
+        """Deploys again. The other parameters keep their values."""
+        values = [f"{key}={value}" for key, value in parameters.items()]
+        deployed = deploy(self.folder, "--endpoint", endpoint(), "--stack", self.name, "--code", self.code, *values)
+        assert deployed.returncode == 0, deployed.stderr[-4000:]
 
     def invoke(self, function, event):
         answer = aws("lambda").invoke(FunctionName=self.resources[function], Payload=json.dumps(event))
