@@ -1,0 +1,1 @@
+"""What `infra/localstack/run` does."""
