@@ -2,12 +2,14 @@
 
 import argparse
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import requests
 from botocore.exceptions import BotoCoreError, ClientError
+from requests.adapters import HTTPAdapter, Retry
 
 from deployment import ROOT, Obstacle, account, admin_key, archives, parameters, stack
 
@@ -79,8 +81,11 @@ def describe_key(deployed: stack.Stack, key: str | None, digest: str | None) -> 
 
 def check_health(url: str, deployed: stack.Stack) -> None:
     fix = f"read the log group {deployed.outputs['LogGroup']}, which names a parameter that a function refuses"
+    # A new API's name and routes may take a moment to appear.
+    retry = Retry(5, read=0, backoff_factor=1, status_forcelist=[404], respect_retry_after_header=False)
+    (session := requests.Session()).mount(url, HTTPAdapter(max_retries=retry))
     try:
-        answer = requests.get(f"{url}/health", timeout=35)
+        answer = session.get(f"{url}/health", timeout=35)
     except requests.RequestException as error:
         raise Obstacle(f"The stack is deployed, but {url} cannot be reached.", "check the network") from error
     if answer.status_code == 503:
@@ -118,6 +123,9 @@ def deploy(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
+    # To unwind, and so remove the file of parameters, when the terminal closes or a pipeline is cancelled.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
     try:
         deploy(arguments())
     except (Obstacle, BotoCoreError, ClientError) as failure:

@@ -59,7 +59,9 @@ def number():
 
 def sms_to(number):
     url = f"{LOCALSTACK}/_aws/sns/sms-messages" if LOCALSTACK else f"{endpoint()}/_ministack/sns/sms-messages"
-    return eventually(lambda: requests.get(url).json()["sms_messages"].get(number))[0]["Message"]
+    # LocalStack has no such route until SNS is first called.
+    sent = eventually(lambda: (answer := requests.get(url)) and answer.json()["sms_messages"].get(number))
+    return sent[0]["Message"]
 
 
 def test_a_wns_notification_reaches_a_webhook_on_its_retry(loop, receiver):
@@ -80,18 +82,25 @@ def test_an_sms_goes_by_sns_and_a_mail_by_smtp(loop, mail_server, address):
 
 
 @pytest.mark.parametrize(
-    ("path", "status", "words"),
+    ("method", "path", "status", "words"),
     [
-        ("/health", 200, "ok"),
-        ("/console/setup", 200, "<form"),
-        ("/wns?service=WNS&request=GetCapabilities", 200, "DoNotification"),
-        ("/sas?service=SAS&request=GetCapabilities", 200, "Advertise"),
-        ("/relay/nobody", 404, "nobody"),
+        ("GET", "/health", 200, "ok"),
+        ("GET", "/wns?service=WNS&request=GetCapabilities", 200, "DoNotification"),
+        ("GET", "/sas?service=SAS&request=GetCapabilities", 200, "Advertise"),
+        ("POST", "/relay/nobody", 404, "nobody"),
     ],
 )
-def test_each_binary_has_its_routes(loop, path, status, words):
-    answer = loop.admin.request(*("POST" if "relay" in path else "GET", path), data="<a/>" if "relay" in path else None)
+def test_each_binary_has_its_routes(loop, method, path, status, words):
+    answer = loop.admin.request(method, path, data="<a/>" if method == "POST" else None)
     assert answer.status_code == status and words in answer.text, answer.text
+
+
+def test_the_console_is_set_up_and_signed_in_to(loop):
+    visitor, origin = loop.admin.with_key(None), {"Origin": loop.admin.url}
+    account = {"user": "clerk", "password": "a long enough password"}
+    assert visitor.request("POST", "/console/setup", data=account | {"key": loop.admin.key}, headers=origin).ok
+    overview = loop.admin.with_key(None).request("POST", "/console/sign-in", data=account, headers=origin)
+    assert (overview.status_code, overview.url) == (200, f"{loop.admin.url}/console/")
 
 
 def test_the_data_outlives_a_restart_and_the_tick_raises_an_alarm(loop, receiver):
