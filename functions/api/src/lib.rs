@@ -6,6 +6,7 @@ mod failures;
 mod gateways;
 mod imports;
 mod inboxes;
+mod installation;
 mod interfaces;
 mod json;
 mod keys;
@@ -16,6 +17,7 @@ mod openapi;
 mod pacing;
 mod partners;
 mod recipients;
+mod reference;
 mod replies;
 mod sensors;
 mod subscriptions;
@@ -27,18 +29,23 @@ use axum::http::request::Parts;
 use axum::routing::get;
 use axum::{Json, Router};
 use serde::Serialize;
-use tocsin_http::{Problem, Site};
+use tocsin_http::{Parameters, Problem, Site, inert};
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use self::reference::Reference;
+
 type Answer<T> = Result<T, Problem>;
 
 pub fn routes() -> Router<Site> {
-    let document = async |State(site): State<Site>, head: Parts| {
-        Json(openapi::complete(declared().into_openapi(), site.url(&head)))
+    let document = |site: Site, head: Parts| openapi::complete(declared().into_openapi(), site.url(&head));
+    let page = async move |State(site), head| {
+        inert("text/html; charset=utf-8", Reference::of(&serde_json::json!(document(site, head))).to_string())
     };
-    Router::from(declared()).route("/openapi.json", get(document))
+    Router::from(declared())
+        .route("/openapi.json", get(async move |State(site), head| Json(document(site, head))))
+        .route("/docs", get(page))
 }
 
 fn declared() -> OpenApiRouter<Site> {
@@ -63,16 +70,25 @@ fn declared() -> OpenApiRouter<Site> {
         .merge(matches::routes())
         .merge(imports::routes())
         .merge(topics::routes())
+        .merge(installation::routes())
 }
 
 #[derive(Serialize, ToSchema)]
 struct Health {
     status: String,
+    /// The one that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    checkup: Option<String>,
 }
 
 /// Whether the store and the workers work
-#[utoipa::path(get, path = "/health", tag = "service", security(()), responses((status = 200, description = "They do", body = Health)))]
-async fn health(State(site): State<Site>) -> Answer<Json<Health>> {
+#[utoipa::path(get, path = "/health", tag = "service", security(()),
+    params(("checkup" = Option<String>, Query, description = "Fails unless this installation has that checkup: a way to tell, with no key, where a URL leads")),
+    responses((status = 200, description = "They do", body = Health)))]
+async fn health(State(site): State<Site>, parameters: Parameters) -> Answer<Json<Health>> {
+    if let Some(id) = parameters.get("checkup") {
+        site.engine.find_checkup(id).await?.ok_or_else(|| tocsin_core::Error::not_found("checkup"))?;
+    }
     site.engine.health().await?;
-    Ok(Json(Health { status: "ok".into() }))
+    Ok(Json(Health { status: "ok".into(), checkup: parameters.text("checkup") }))
 }

@@ -77,6 +77,14 @@ pub struct Message {
     pub body: String,
 }
 
+#[derive(Serialize, ToSchema)]
+struct Sent {
+    #[serde(flatten)]
+    message: Message,
+    /// Its groups are still being turned into deliveries.
+    is_expanding: bool,
+}
+
 impl From<MessageView> for Message {
     fn from(message: MessageView) -> Self {
         let body = message.text().into_owned();
@@ -148,11 +156,12 @@ async fn send_message(State(site): State<Site>, request: Request) -> Answer<(Sta
 
 /// Read a message
 #[utoipa::path(get, path = "/v1/messages/{id}", tag = "messages", params(("id" = String, Path)),
-    responses((status = 200, description = "The message", body = Message)))]
+    responses((status = 200, description = "The message", body = Sent)))]
 async fn get_message(
     State(site): State<Site>,
     Authenticated(caller): Authenticated,
     Named(id): Named,
-) -> Answer<Json<Message>> {
-    Ok(Json(site.engine.message(&caller, &id).await?.into()))
+) -> Answer<Json<Sent>> {
+    let message = site.engine.message(&caller, &id).await?;
+    Ok(Json(Sent { is_expanding: site.engine.is_expanding(message.id).await?, message: message.into() }))
 }

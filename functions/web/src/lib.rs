@@ -16,6 +16,8 @@ use axum::routing::get;
 use tocsin_core::text::code;
 use tocsin_http::Site;
 
+pub use self::console::SESSION_COOKIE;
+
 /// Every link and redirect is relative, so the pages work under any public prefix.
 pub fn routes() -> Router<Site> {
     let style = (

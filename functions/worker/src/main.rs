@@ -8,6 +8,8 @@ use tocsin_aws::Function;
 async fn main() -> anyhow::Result<()> {
     let function = Function::from_environment().await;
     let (engine, only) = (function.sending_engine()?, function.operation());
-    let handler = service_fn(|event: LambdaEvent<_>| tocsin_worker::handle(&engine, only, event.payload));
+    let handler = service_fn(|event: LambdaEvent<_>| {
+        function.metrics.flushed_after(tocsin_worker::handle(&engine, only, event.payload))
+    });
     lambda_runtime::run(handler).await.map_err(|error| anyhow!(error))
 }

@@ -9,11 +9,16 @@ use lambda_http::{Body, IntoResponse, Request, RequestExt, Response, service_fn}
 use tocsin_http::PassedAsText;
 use tower::ServiceExt;
 
+use crate::meter::EmbeddedMetrics;
+
 /// Lambda's answer is JSON of at most 6 MB. Escaping can grow text sixfold; base64 grows it by a third.
 const TEXT_ANSWER_BYTES: usize = 512 * 1024;
 
-pub async fn serve(router: Router) -> Result<()> {
-    lambda_http::run(service_fn(|event| answer(router.clone(), event))).await.map_err(|error| anyhow!(error))
+pub async fn serve(router: Router, metrics: &EmbeddedMetrics) -> Result<()> {
+    let router = &router;
+    lambda_http::run(service_fn(move |event| metrics.flushed_after(answer(router.clone(), event))))
+        .await
+        .map_err(|error| anyhow!(error))
 }
 
 async fn answer(router: Router, event: Request) -> Result<Verbatim, lambda_http::Error> {

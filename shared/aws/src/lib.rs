@@ -1,6 +1,7 @@
 //! Wires the engine to AWS inside a Lambda function.
 
 mod gateway;
+mod meter;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +22,8 @@ use tocsin_http::Site;
 use tocsin_queue::sqs::SqsQueue;
 use tocsin_settings::{LogFormat, Settings};
 use tocsin_store::dynamodb::DynamoStore;
+
+use self::meter::EmbeddedMetrics;
 
 /// For DynamoDB and SQS, which answer in milliseconds. The SDK sets no limit of its own.
 const CALL_TIMEOUT: Duration = Duration::from_secs(4);
@@ -49,12 +52,15 @@ struct Environment {
     phone_events: Option<String>,
     #[arg(long, env = "TOCSIN_OPERATION")]
     operation: Option<String>,
+    #[arg(long, env = "TOCSIN_STACK", default_value = "tocsin")]
+    stack: String,
 }
 
 /// One Lambda function, as its environment describes it.
 pub struct Function {
     environment: Environment,
     sdk: SdkConfig,
+    pub metrics: Arc<EmbeddedMetrics>,
 }
 
 impl Function {
@@ -66,7 +72,7 @@ impl Function {
             .build_https();
         // A fixed behaviour version, because `latest` changes retries and timeouts between SDK releases.
         let sdk = aws_config::defaults(BehaviorVersion::v2026_12_14()).http_client(https).load().await;
-        Self { environment, sdk }
+        Self { metrics: EmbeddedMetrics::new(environment.stack.clone()).into(), environment, sdk }
     }
 
     /// The one operation that this function serves, if it is limited to one.
@@ -86,8 +92,11 @@ impl Function {
 
     async fn serve_by(&self, senders: Senders, routes: Router<Site>) -> Result<()> {
         let public_url = self.environment.settings.public_url()?;
-        gateway::serve(Site::new(self.engine(senders, Vec::new())?, public_url.as_deref()).serve(routes))
-            .await
+        gateway::serve(
+            Site::new(self.engine(senders, Vec::new())?, public_url.as_deref()).serve(routes),
+            &self.metrics,
+        )
+        .await
     }
 
     /// An engine that can also send. Only the worker links the providers' clients.
@@ -133,7 +142,7 @@ impl Function {
                 .with_dead_letters(self.environment.dead_letter_queue_url.clone()),
         );
         Ok(Engine::new(
-            Ports { store, queue, senders, clock },
+            Ports { store, queue, senders, clock, meter: self.metrics.clone() },
             Config { provider_rates, ..settings.engine_config()? },
         ))
     }

@@ -49,7 +49,7 @@ impl Letter<'_> {
     }
 
     /// All of it as plain text that a person can read, given its body as that.
-    pub(crate) fn in_words(&self, whole: &str) -> String {
+    pub fn in_words(&self, whole: &str) -> String {
         let short = self.short.trim();
         let rest = whole.strip_prefix(short).unwrap_or(whole);
         let Some(line) = self.invitation_line() else {
@@ -75,12 +75,12 @@ impl Letter<'_> {
         outcome
     }
 
-    pub(crate) fn readable(&self) -> String {
+    pub fn readable(&self) -> String {
         readable::readable(self.content_type, self.body)
     }
 
     /// The short text or, if the sender gave none, the beginning of the body.
-    pub(crate) fn headline(&self) -> String {
+    pub fn headline(&self) -> String {
         match self.short.trim() {
             "" => text::shorten(self.readable().trim(), limits::SHORT_TEXT_CHARS),
             short => short.to_owned(),

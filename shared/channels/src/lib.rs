@@ -21,6 +21,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tocsin_core::delivery::{Failure, Outcome, Reason};
 use tocsin_core::endpoint::Channel;
+use tocsin_core::finding::Finding;
 use tocsin_orders::{Call, Gateway};
 
 use self::fax::{FaxAddress, FaxByMail};
@@ -32,6 +33,11 @@ use self::xmpp::{Rooms, Xmpp};
 #[async_trait]
 pub trait Sender: Send + Sync {
     async fn send(&self, letter: &Letter<'_>) -> Result<Outcome, Failure>;
+
+    /// Asks the provider whether it is ready, and sends nothing.
+    async fn check(&self) -> Vec<Finding> {
+        Vec::new()
+    }
 
     /// Whether AWS's events will name what it accepts.
     fn gives_receipts(&self) -> bool {
@@ -90,6 +96,19 @@ impl Senders {
             return Outcome::Failed(Failure::new(Reason::ProviderSetup, &detail));
         };
         letter.without_secrets(self.in_time(sender.send(letter)).await.unwrap_or_else(Outcome::Failed), None)
+    }
+
+    pub async fn check(&self) -> Vec<Finding> {
+        let checks = self.by_channel.iter().map(|(channel, sender)| async move {
+            self.in_time(async { Ok(sender.check().await) }).await.unwrap_or_else(|late| {
+                vec![Finding::fault(
+                    &format!("Provider for {channel}"),
+                    late.detail,
+                    "Check the route to it.",
+                )]
+            })
+        });
+        futures_util::future::join_all(checks).await.concat()
     }
 
     pub async fn call(&self, call: Call) -> Result<Answer, Failure> {

@@ -24,6 +24,11 @@ impl MailWriter {
         Ok(Self { from: from.trim().parse().map_err(refuse)? })
     }
 
+    #[cfg(feature = "aws")]
+    pub(crate) fn sender(&self) -> &str {
+        self.from.email.as_ref()
+    }
+
     pub(crate) fn write(&self, letter: &Letter) -> Result<Message, Failure> {
         let unsendable =
             |why: &dyn std::error::Error| Failure::new(Reason::ProviderRefused, &why.to_string());

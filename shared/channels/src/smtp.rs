@@ -8,6 +8,7 @@ use lettre::transport::smtp::Error as SmtpError;
 use lettre::{AsyncSmtpTransport, AsyncTransport, Tokio1Executor};
 use tocsin_core::Error;
 use tocsin_core::delivery::{Failure, Outcome, Reason, brief};
+use tocsin_core::finding::Finding;
 
 use crate::mail::MailWriter;
 use crate::{Letter, Sender, causes, transport_failure};
@@ -31,6 +32,17 @@ impl SmtpSender {
 
 #[async_trait]
 impl Sender for SmtpSender {
+    async fn check(&self) -> Vec<Finding> {
+        let fault = |detail| {
+            Finding::fault("Mail server", detail, "Check TOCSIN_SMTP_URL, and the route to the server.")
+        };
+        vec![match self.transport.test_connection().await {
+            Ok(true) => Finding::good("Mail server", "it lets Tocsin in"),
+            Ok(false) => fault("it ends the connection".into()),
+            Err(error) => fault(classify(&error).detail),
+        }]
+    }
+
     async fn send(&self, letter: &Letter<'_>) -> Result<Outcome, Failure> {
         let answer =
             self.transport.send(self.writer.write(letter)?).await.map_err(|error| classify(&error))?;

@@ -3,12 +3,13 @@
 #![cfg(test)]
 #![cfg(feature = "aws")]
 
+#[macro_use]
+mod sdk;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use aws_sdk_sns::config::retry::RetryConfig;
-use aws_sdk_sns::config::{BehaviorVersion, Credentials, Region};
 use serde_json::json;
 use tocsin_channels::aws::{SesSender, SnsSender, VoiceSender};
 use tocsin_channels::events::receipt_in;
@@ -21,19 +22,6 @@ use tocsin_core::receipt::Verdict;
 use tocsin_core::{Time, Token};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
-
-/// The SDK's usual retries are on, to show that the senders turn them off.
-macro_rules! config {
-    ($sdk:ident, $endpoint:expr) => {
-        $sdk::config::Builder::new()
-            .behavior_version(BehaviorVersion::latest())
-            .http_client(aws_smithy_http_client::Builder::new().build_http())
-            .credentials_provider(Credentials::new("test", "test", None, None, "test"))
-            .region(Region::new("us-east-1"))
-            .retry_config(RetryConfig::standard())
-            .endpoint_url($endpoint)
-    };
-}
 
 fn letter<'a>(address: &'a str, short: &'a str) -> Letter<'a> {
     static BODY: bytes::Bytes = bytes::Bytes::from_static(b"body");

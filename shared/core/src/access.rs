@@ -35,6 +35,8 @@ pub enum Scope {
     Receipts,
     /// Use the topics, queues and boards that name the key.
     Topics,
+    /// Read the metrics.
+    Metrics,
     /// Send work orders as one partner; follow them and fetch their answers.
     Relay,
 }

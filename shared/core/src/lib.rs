@@ -6,6 +6,7 @@ pub mod delivery;
 pub mod endpoint;
 mod error;
 pub mod escalation;
+pub mod finding;
 pub mod guard;
 pub mod hours;
 mod id;

@@ -14,7 +14,7 @@ use crate::mechanisms::commit::Commit;
 use crate::mechanisms::job::{Claim, Next, Work};
 use crate::messages::Kept;
 use crate::receipts::{Provider, Tracking};
-use crate::{Engine, Grounds, Recipient};
+use crate::{Engine, Event, Grounds, Recipient};
 
 struct Tried {
     outcome: Outcome,
@@ -48,6 +48,7 @@ impl Untried {
         match self {
             Self::Cancelled(reason, detail) => {
                 delivery.progress.cancel(*reason, detail);
+                commit.events.push(Event::Cancelled { delivery: delivery.id(), reason: *reason });
                 delivery.settle(engine, commit);
                 // One of several says nothing of whether the others were reached.
                 let was_the_only = delivery.content.is_some() && *reason != Reason::Superseded;
@@ -85,10 +86,8 @@ impl Work for Delivery {
                     .await;
             }
         };
-        if let Outcome::Failed(failure) = &outcome {
-            tracing::info!(delivery = claim.work().id(), reason = %failure.reason, "an attempt failed");
-        }
-        std::mem::take(&mut claim.slot).release(!matches!(outcome, Outcome::Failed(_)));
+        let reason = if let Outcome::Failed(failure) = &outcome { Some(failure.reason) } else { None };
+        std::mem::take(&mut claim.slot).release(reason.is_none());
         let attempt = Attempt { started, ended: engine.now(), outcome };
         let record = |delivery: &mut Self, commit: &mut Commit| {
             if let Some(order) = delivery.order.as_mut().filter(|_| answer.is_some()) {
@@ -98,7 +97,7 @@ impl Work for Delivery {
                 let until = engine.now() + engine.config.retention;
                 commit.put(&Tracking::new(*provider, reference, delivery, until), Expect::Anything);
             }
-            if matches!(attempt.outcome, Outcome::Failed(_)) && delivery.progress.state == State::Pending {
+            if reason.is_some() && delivery.progress.state == State::Pending {
                 Prod::hurry(engine, commit, delivery.origin.thread);
             }
             delivery.hold = None;
@@ -106,6 +105,14 @@ impl Work for Delivery {
                 .progress
                 .record(attempt.clone(), &engine.config.schedule.for_channel(delivery.endpoint.channel));
             delivery.settle(engine, commit);
+            commit.events.push(Event::Attempted {
+                delivery: delivery.id(),
+                channel: delivery.endpoint.channel,
+                state: delivery.progress.state,
+                number: delivery.progress.attempts.len(),
+                reason,
+                took: attempt.ended.since(attempt.started),
+            });
             due.map_or(Next::Rest, |due| Next::At(Lane::Bulk, due))
         };
         engine.finish(claim, record).await

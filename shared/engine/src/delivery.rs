@@ -13,7 +13,7 @@ use crate::mechanisms::commit::Commit;
 use crate::mechanisms::record::Record;
 use crate::messages::{Content, Origin};
 use crate::relay::Order;
-use crate::{Act, Engine, Recipient};
+use crate::{Act, Engine, Event, Recipient};
 
 const SOLE_PART: &str = "0";
 const MOST_HOLDERS: usize = 2_000;
@@ -170,6 +170,7 @@ impl Delivery {
         }
         self.actions.push(Action { at: engine.now(), by: caller.name.clone(), act });
         engine.audit(commit, caller, act, "delivery", &self.id());
+        commit.events.push(Event::Handled { delivery: self.id(), act });
     }
 
     /// Says whether any was added.

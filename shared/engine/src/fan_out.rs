@@ -9,7 +9,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use tocsin_core::{Id, Result, Time};
 use tocsin_queue::{Destination, Lane};
-use tocsin_store::Key;
+use tocsin_store::{Key, Range};
 
 use crate::delivery::Delivery;
 use crate::mechanisms::commit::Commit;
@@ -114,6 +114,14 @@ impl Work for FanOut {
 }
 
 impl Engine {
+    /// Whether the message may yet get more deliveries.
+    pub async fn is_expanding(&self, message: Id) -> Result<bool> {
+        let read = || self.query_all::<Job<FanOut>>(Range::parts_of(FanOut::COLLECTION, message));
+        // A fan-out may start an inner one, and end, while the first read is under way.
+        let (first, second) = (read().await?, read().await?);
+        Ok(first.len() != second.len() || first.iter().any(|job| job.due().is_some()))
+    }
+
     async fn serve(
         &self,
         &FanOut { origin, ref title, .. }: &FanOut,

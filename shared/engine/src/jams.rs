@@ -23,7 +23,7 @@ const SEATS: u8 = 12;
 
 /// The mark on a destination or, with a number, a seat there that is taken.
 #[derive(Serialize, Deserialize)]
-struct Jam {
+pub struct Jam {
     destination: Destination,
     seat: Option<u8>,
     until: Time,

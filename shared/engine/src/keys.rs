@@ -17,6 +17,8 @@ pub struct ApiKey {
     pub partner: Option<String>,
     pub created: Time,
     pub revoked: Option<Time>,
+    #[serde(default)]
+    is_first: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -46,7 +48,15 @@ impl ApiKey {
             }
             _ => {
                 let name = text::name(&name).map_err(|error| error.at("name"))?;
-                Ok(Self { hash: KeyHash::of(secret), name, scopes, partner, created, revoked: None })
+                Ok(Self {
+                    hash: KeyHash::of(secret),
+                    name,
+                    scopes,
+                    partner,
+                    created,
+                    revoked: None,
+                    is_first: false,
+                })
             }
         }
     }
@@ -108,9 +118,17 @@ impl Engine {
         Ok(self.query::<ApiKey>(&Range::of(ApiKey::COLLECTION).limit(1)).await?.items.is_empty())
     }
 
+    /// For whoever has the store itself. It revokes the key that was stored this way before.
     pub async fn store_first_key(&self, secret: &str) -> Result<()> {
         let new = NewKey { name: "first admin".into(), scopes: vec![Scope::Admin], partner: None };
-        self.commit_new(Commit::of(&ApiKey::new(secret, new, self.now())?, Expect::Absent)).await
+        let key = ApiKey { is_first: true, ..ApiKey::new(secret, new, self.now())? };
+        let mut commit = Commit::of(&key, Expect::Absent);
+        let keys = self.query_all::<ApiKey>(Range::of(ApiKey::COLLECTION)).await?;
+        for lost in keys.into_iter().filter(|key| key.is_first && key.revoked.is_none()) {
+            commit.put(&ApiKey { revoked: Some(self.now()), ..lost }, Expect::Anything);
+            self.audit(&mut commit, &Caller::admin("command line"), Act::Changed, "key", &key.name);
+        }
+        self.commit_new(commit).await
     }
 
     pub async fn list_keys(&self, caller: &Caller, page: PageRequest) -> Result<Page<ApiKey>> {

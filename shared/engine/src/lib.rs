@@ -4,8 +4,11 @@ mod accounts;
 mod attempt;
 mod audit;
 mod board;
+mod checkup;
+mod configuration;
 mod deliveries;
 mod delivery;
+mod events;
 mod fan_out;
 mod follow_up;
 mod gateway;
@@ -30,6 +33,7 @@ mod spreadsheet;
 mod suspensions;
 mod tick;
 mod topics;
+mod transfer;
 mod trouble;
 mod watchdog;
 mod worker;
@@ -59,14 +63,17 @@ pub use board::{
     Attendance, BOARD_SESSION, BoardNotice, BoardRole, Feedback, Member, NewMember, NoticeDraft, Opinions,
     Pinned,
 };
+pub use checkup::Checkup;
+pub use configuration::{Configuration, Difference, Effect};
 pub use deliveries::{DeliveryView, OrderView};
 pub use delivery::{Action, Hold};
+pub use events::{Event, Levels, Meter};
 pub use follow_up::{Answer, Asked, Callback, Ending, FollowUp, PersonsReply, Question, Thread, ThreadView};
 pub use gateway::GATEWAY_CHANNELS;
 pub use inbox::InboxEntry;
 pub use keys::{ApiKey, NewKey};
 pub use mechanisms::job::LEASE;
-pub use messages::MessageView;
+pub use messages::{MessageView, Purpose};
 pub use notify::Draft;
 pub use pacing::Spending;
 pub use paging::PageRequest;
@@ -87,6 +94,7 @@ pub use topics::{
     ANY_KEY, Asking, Batch, Clause, Contents, Filter, Found, Leased, NewEntry, NewReader, Published, Push,
     PushFormat, QueueState, Reader, SetAside, Settlement, Topic, TopicKind, TopicSettings,
 };
+pub use transfer::Parcel;
 pub use trouble::{Cause, Hour, Overview, Standing};
 pub use watchdog::{ActiveAlarm, NamedRule};
 
@@ -96,6 +104,7 @@ pub struct Ports {
     /// Has no channels in a process that only accepts work.
     pub senders: Senders,
     pub clock: Arc<dyn Clock>,
+    pub meter: Arc<dyn Meter>,
 }
 
 #[derive(Clone, Debug)]
@@ -126,6 +135,32 @@ pub struct Config {
     pub subscription_lifetime: Duration,
     /// No other process works on this store, so a lease that another took is already dead.
     pub is_sole_worker: bool,
+}
+
+/// For an engine that is not set up by the settings. It has no channel.
+impl Default for Config {
+    fn default() -> Self {
+        const DAY: Duration = Duration::from_hours(24);
+        Self {
+            admin_key: None,
+            channels: BTreeSet::new(),
+            guard: AddressGuard::default(),
+            phone_region: None,
+            sms: SmsWriter { public_url: None, max_parts: 3 },
+            url: None,
+            rooms: None,
+            time_zone: TimeZone::UTC,
+            heartbeat_url: None,
+            schedule: tocsin_core::schedule::DEFAULT.parse().expect("the default schedule is valid"),
+            provider_rates: Vec::new(),
+            tick: Duration::from_mins(1),
+            retention: 30 * DAY,
+            max_message_ttl: 7 * DAY,
+            advertisement_lifetime: 30 * DAY,
+            subscription_lifetime: 365 * DAY,
+            is_sole_worker: false,
+        }
+    }
 }
 
 #[derive(Clone)]

@@ -17,7 +17,7 @@ use crate::mechanisms::record::pack;
 use crate::messages::{Content, Origin, Purpose};
 use crate::repeats::Receipt;
 use crate::sas::AllClear;
-use crate::{Engine, Recipient};
+use crate::{Engine, Event, Recipient};
 
 #[derive(Clone, Debug, Default)]
 pub struct Draft {
@@ -146,6 +146,7 @@ impl Engine {
                 format!("no recipient of this message has an endpoint{on}"),
             ));
         }
+        commit.events.push(Event::Accepted { message: origin.message, purpose: origin.purpose });
         let readable_until =
             origin.accepted + draft.ttl.unwrap_or(Duration::MAX).min(self.config.max_message_ttl);
         let content = self.write_content(commit, draft.content_type, draft.body).await?;

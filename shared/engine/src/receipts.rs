@@ -159,6 +159,9 @@ impl Engine {
                 return Ok(None);
             }
             delivery.settle(self, commit);
+            commit
+                .events
+                .push(crate::Event::Reported { delivery: delivery.id(), state: delivery.progress.state });
             Prod::hurry(self, commit, delivery.origin.thread.filter(|_| !receipt.verdict.has_arrived()));
             Ok(Some(Job::resting(delivery)))
         };

@@ -9,10 +9,10 @@ use tocsin_orders::Call;
 use tocsin_queue::{Destination, Lane, Wake};
 use tocsin_store::{Index, Key, Range};
 
-use crate::Engine;
 use crate::mechanisms::commit::{Commit, unchanged};
 use crate::mechanisms::job::{Claim, Job, Next, Work};
 use crate::mechanisms::record::{Record, Stored, unavailable};
+use crate::{Engine, Event};
 
 const SWEPT_PAGES: usize = 4;
 const SWEPT_PAGE_ITEMS: usize = 500;
@@ -49,10 +49,12 @@ impl Work for Pulse {
 impl Engine {
     /// Safe to run twice at once.
     pub async fn tick(&self) -> Result<()> {
+        self.require_whole().await?;
         // Side by side, so that a queue that does not answer cannot hold up an alarm.
         let (watched, swept, patrolled, rolled) =
             tokio::join!(self.watch(), self.sweep(), self.start_patrol(), self.start_roll_up());
         watched.and(swept).and(patrolled).and(rolled)?;
+        self.report(&Event::Ticked(self.levels().await?));
         let Some(url) = self.config.heartbeat_url.clone() else { return Ok(()) };
         self.health().await?;
         let answer = self.ports.senders.call(Call { url: url.clone(), ..Call::default() }).await;
@@ -85,7 +87,12 @@ impl Engine {
     pub async fn health(&self) -> Result<()> {
         let unhealthy = |detail: &str| Error::new(Code::Unavailable, detail);
         self.ports.store.check().map_err(|_| unhealthy("the store is not taking writes"))?;
-        let (queue, pulse) = tokio::join!(self.ports.queue.check(), self.find::<Job<Pulse>>(Id::default()));
+        let (queue, pulse, whole) = tokio::join!(
+            self.ports.queue.check(),
+            self.find::<Job<Pulse>>(Id::default()),
+            self.require_whole()
+        );
+        whole?;
         queue
             .inspect_err(|error| tracing::error!(%error))
             .map_err(|_| unhealthy("the queue is not available"))?;

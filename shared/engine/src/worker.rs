@@ -4,6 +4,7 @@ use tocsin_core::{Code, Error, Result};
 use tocsin_queue::{Slot, Wake};
 
 use crate::Engine;
+use crate::checkup::Checkup;
 use crate::delivery::Delivery;
 use crate::fan_out::FanOut;
 use crate::follow_up::{Prod, Thread};
@@ -43,6 +44,7 @@ impl Engine {
             Arrival::COLLECTION => self.take_turn::<Arrival>(wake, slot).await,
             Pump::COLLECTION => self.take_turn::<Pump>(wake, slot).await,
             Clearance::COLLECTION => self.take_turn::<Clearance>(wake, slot).await,
+            Checkup::COLLECTION => self.take_turn::<Checkup>(wake, slot).await,
             Pulse::COLLECTION => self.take_turn::<Pulse>(wake, slot).await,
             kind => {
                 Err(Error::new(Code::NewerFormat, format!("this Tocsin has no jobs of the kind '{kind}'")))

@@ -57,7 +57,7 @@ impl Site {
     pub fn serve(self, routes: Router<Self>) -> Router {
         routes
             .fallback(async || {
-                Problem(Error::new(Code::NotFound, "no route has this path; /openapi.json lists the API's"))
+                Problem(Error::new(Code::NotFound, "no route has this path; /docs lists the API's"))
             })
             .method_not_allowed_fallback(async || {
                 Problem(Error::new(Code::MethodNotAllowed, "see the Allow header"))

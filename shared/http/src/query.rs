@@ -37,6 +37,16 @@ impl Parameters {
         value.map(parse).transpose().map_err(|error| error.at(name))
     }
 
+    pub fn flag(&self, name: &str) -> Result<bool> {
+        let read = |typed: &str| {
+            typed.to_ascii_lowercase().parse().map_err(|_| Error::invalid("it is true or false"))
+        };
+        match self.get(name) {
+            Some("") => Ok(true),
+            _ => Ok(self.parse(name, read)?.unwrap_or_default()),
+        }
+    }
+
     /// A misspelt filter is refused, since passing over it would answer another question.
     pub fn allow_only(&self, names: &[&str]) -> Result<()> {
         let is_known =

@@ -99,6 +99,15 @@ pub struct IndexEntry {
 }
 
 impl IndexEntry {
+    #[cfg(any(feature = "sqlite", feature = "dynamodb"))]
+    pub(crate) fn at(index: Index, partition: &str, position: &str) -> Self {
+        Self {
+            index,
+            partition: partition.into(),
+            sort: position.split('/').next().unwrap_or_default().into(),
+        }
+    }
+
     /// The entry's position within its partition. The key makes it unique.
     pub fn position(&self, key: &Key) -> String {
         format!("{}/{key}", self.sort)
@@ -113,6 +122,8 @@ pub struct Item {
     /// Kept in whole seconds, rounded up.
     pub expires: Option<Time>,
 }
+
+pub type Indexed = (Item, Vec<IndexEntry>);
 
 impl Item {
     pub fn new(key: Key, data: impl Into<Bytes>) -> Self {

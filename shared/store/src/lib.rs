@@ -12,7 +12,7 @@ mod write;
 
 use async_trait::async_trait;
 
-pub use item::{Index, IndexEntry, Item, Key, Version};
+pub use item::{Index, IndexEntry, Indexed, Item, Key, Version};
 pub use range::{Mark, Order, Page, Range};
 pub use write::{Expect, MAX_ITEM_BYTES, MAX_WRITES, Write, check_limits};
 
@@ -50,6 +50,9 @@ pub trait Store: Send + Sync {
 
     /// Entries in index order. An index may lag, so confirm each by reading its item.
     async fn query_index(&self, index: Index, range: &Range) -> Result<Page<Mark>, StoreError>;
+
+    /// Every item with its index entries, in an order of the store's own. A page's `next` is a key. For export alone.
+    async fn scan(&self, after: Option<&Key>) -> Result<Page<Indexed>, StoreError>;
 
     /// Applies all of `writes` durably, or none.
     async fn commit(&self, writes: &[Write]) -> Result<(), StoreError>;

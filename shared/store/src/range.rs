@@ -4,6 +4,8 @@ use std::fmt::Display;
 
 use crate::Key;
 
+#[cfg(any(feature = "sqlite", feature = "dynamodb"))]
+pub const SCANNED_ITEMS: u16 = 1_000;
 /// Sorts after every character that keys and positions hold.
 const HIGHEST: char = '\u{10ffff}';
 

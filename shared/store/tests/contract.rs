@@ -101,6 +101,7 @@ contract!(
     a_page_is_bounded_in_bytes,
     an_index_follows_its_items,
     dynamodbs_limits_are_enforced,
+    a_scan_gives_each_live_item_once_with_its_entries,
 );
 
 fn item(id: &str, data: &str) -> Item {
@@ -339,4 +340,31 @@ async fn sqlite_deletes_expired_rows_and_keeps_the_rest_across_a_restart() {
     );
     file.pragma_update(None, "user_version", 2).unwrap();
     assert!(SqliteStore::open(&path, clock).err().unwrap().to_string().contains("newer Tocsin"));
+}
+
+async fn a_scan_gives_each_live_item_once_with_its_entries(bench: &Bench) {
+    let entry = |index, sort: &str| IndexEntry { index, partition: "some".into(), sort: sort.into() };
+    let entries = vec![entry(Index::Due, "7"), entry(Index::Cases, "")];
+    let expires = Some(bench.clock.now() + Duration::from_secs(60));
+    let large = |number| Item {
+        expires,
+        ..Item::new(Key::with_part("others", number, "a/b"), vec![number; 300_000])
+    };
+    let mut stored: Vec<Indexed> = (0..6).map(|number| (large(number), entries.clone())).collect();
+    stored.push((item("plain", "x"), Vec::new()));
+    let expired = (Item { expires: Some(bench.clock.now()), ..item("expired", "x") }, Vec::new());
+    for (item, entries) in stored.iter().cloned().chain([expired]) {
+        assert!(bench.applies(&[Write::Put { item, entries, expect: Expect::Absent }]).await);
+    }
+    let (mut found, mut after) = (Vec::new(), None);
+    loop {
+        let page = bench.store.scan(after.as_ref()).await.unwrap();
+        found.extend(page.items);
+        after = page.next.map(|key| Key::parse(&key).unwrap());
+        if after.is_none() {
+            break;
+        }
+    }
+    found.sort_by_key(|(item, _)| item.key.clone());
+    assert!(found == stored);
 }

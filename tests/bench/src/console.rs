@@ -150,7 +150,10 @@ fn start_engine(folder: &tempfile::TempDir) -> Result<Engine> {
     let (store, config) = (Arc::new(open_store(folder.path())?), config()?);
     let queue = LocalQueue::new(store.clone(), clock.clone(), 4096);
     let senders = Senders::new(Duration::from_secs(15), Partners);
-    let engine = Engine::new(Ports { store, queue: Arc::new(queue.clone()), senders, clock }, config);
+    let engine = Engine::new(
+        Ports { store, queue: Arc::new(queue.clone()), senders, clock, meter: Arc::new(()) },
+        config,
+    );
     let worker = engine.clone();
     queue.start(move |wake, slot| {
         let engine = worker.clone();

@@ -117,10 +117,8 @@ async fn show(site: &Site, at: &Attendance, notice: BoardNotice) -> Result<Json<
     params(Name, Paging, ("down" = Option<bool>, Query, description = "For publishers: those that are withdrawn or past their date")),
     responses((status = 200, description = "A page", body = Notices)))]
 async fn list_notices(State(site): State<Site>, At(at): At, parameters: Parameters) -> Answer<Json<Notices>> {
-    let are_down =
-        parameters.parse("down", |typed| typed.parse().map_err(|_| Error::invalid("it is true or false")))?;
     let found: Page<Pinned> =
-        site.engine.pinned(&at, are_down != Some(true), page(&parameters, &["down"])?).await?;
+        site.engine.pinned(&at, !parameters.flag("down")?, page(&parameters, &["down"])?).await?;
     Ok(Json(Notices::new(&at, found)))
 }
 

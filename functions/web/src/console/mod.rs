@@ -42,7 +42,7 @@ pub use self::form::{Field, Form};
 use self::import::Of;
 pub use self::page::Page;
 pub use self::recipients::name_of;
-pub use self::visit::Visit;
+pub use self::visit::{SESSION_COOKIE, Visit};
 
 pub async fn respond(State(site): State<Site>, request: Request) -> Response {
     let (head, body) = request.into_parts();

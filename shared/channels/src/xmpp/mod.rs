@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use tocsin_core::delivery::{Failure, Outcome, Reason};
+use tocsin_core::finding::Finding;
 use tocsin_core::limits;
 use tocsin_core::room::RoomService;
 use tocsin_xml::escape;
@@ -46,6 +47,14 @@ impl Xmpp {
 
 #[async_trait]
 impl Sender for Xmpp {
+    async fn check(&self) -> Vec<Finding> {
+        let fix = "Check TOCSIN_XMPP_ACCOUNT, TOCSIN_XMPP_PASSWORD and TOCSIN_XMPP_SERVER.";
+        vec![match self.connection().await {
+            Ok(_) => Finding::good("XMPP server", "it lets Tocsin in"),
+            Err(failure) => Finding::fault("XMPP server", failure.detail, fix),
+        }]
+    }
+
     async fn send(&self, letter: &Letter<'_>) -> Result<Outcome, Failure> {
         let is_room = self.rooms.as_ref().is_some_and(|rooms| rooms.holds(letter.address));
         // Whoever is asked to answer is a person, and needs the link.

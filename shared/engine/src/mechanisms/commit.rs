@@ -8,7 +8,7 @@ use tocsin_queue::Wake;
 use tocsin_store::{Expect, Key, StoreError, Version, Write};
 
 use super::record::{Record, encode, unavailable};
-use crate::Engine;
+use crate::{Engine, Event};
 
 const TRIES: u32 = 6;
 /// About eight seconds.
@@ -22,6 +22,8 @@ pub const RACES: u32 = 24;
 pub struct Commit {
     writes: Vec<Write>,
     wakes: Vec<Wake>,
+    /// Reported once it is applied.
+    pub events: Vec<Event>,
     /// It records something that has already happened, so it outwaits throttling.
     pub(super) is_patient: bool,
     /// A crash may lose it.
@@ -37,6 +39,11 @@ impl Commit {
         commit
     }
 
+    /// An item as another store had it. It wakes nothing.
+    pub fn verbatim(write: Write) -> Self {
+        Self { writes: vec![write], is_patient: true, ..Self::default() }
+    }
+
     pub fn put(&mut self, record: &impl Record, expect: Expect) -> Version {
         let item = encode(record);
         let version = item.version;
@@ -48,7 +55,12 @@ impl Commit {
     /// The same writes, to be tried with different additions.
     pub fn fork(&self) -> Self {
         debug_assert!(self.handoffs.is_empty());
-        Self { writes: self.writes.clone(), wakes: self.wakes.clone(), ..Self::default() }
+        Self {
+            writes: self.writes.clone(),
+            wakes: self.wakes.clone(),
+            events: self.events.clone(),
+            ..Self::default()
+        }
     }
 
     pub fn writes(&self) -> usize {
@@ -137,6 +149,7 @@ impl Engine {
         if !self.write(&commit).await.map_err(unavailable)? {
             return Ok((false, Vec::new()));
         }
+        commit.events.iter().for_each(|event| self.report(event));
         commit.handoffs.into_iter().for_each(|start| start());
         Ok((true, commit.wakes))
     }

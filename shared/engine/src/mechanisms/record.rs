@@ -1,7 +1,8 @@
 //! Typed values in the store's items.
 //!
 //! An item's data is one byte of format version, then the record as MessagePack. Fields go by position, to keep
-//! a small delivery within one DynamoDB write unit, so the order of a record's fields is part of the format.
+//! a small delivery within one DynamoDB write unit, so the order of a record's fields is part of the format. A
+//! field that is added goes last, with `#[serde(default)]`.
 
 use bytes::Bytes;
 use serde::Serialize;
@@ -51,19 +52,22 @@ pub fn encode<T: Record>(record: &T) -> Item {
 }
 
 pub fn decode<T: Record>(item: Item) -> Result<Stored<T>> {
-    match item.data.split_first() {
-        Some((&FORMAT, data)) => match rmp_serde::from_slice(data) {
-            Ok(record) => Ok(Stored { record, version: item.version }),
-            Err(error) => Err(internal(format_args!("{} cannot be decoded: {error}", item.key))),
-        },
-        Some((&format, _)) if format > FORMAT => {
-            let detail = format!(
-                "this is stored in format {format}, and this Tocsin reads format {FORMAT}; upgrade it"
-            );
-            Err(Error::new(Code::NewerFormat, detail))
-        }
-        _ => Err(internal(format_args!("{} has no format version", item.key))),
+    let (&format, data) =
+        item.data.split_first().ok_or_else(|| internal(format_args!("{} is empty", item.key)))?;
+    check_format(format)?;
+    match rmp_serde::from_slice(data) {
+        Ok(record) => Ok(Stored { record, version: item.version }),
+        Err(error) => Err(internal(format_args!("{} cannot be decoded: {error}", item.key))),
     }
+}
+
+pub fn check_format(format: u8) -> Result<()> {
+    if format == FORMAT {
+        return Ok(());
+    }
+    let detail =
+        format!("this is stored in format {format}, and this Tocsin reads format {FORMAT}; upgrade it");
+    Err(Error::new(Code::NewerFormat, detail))
 }
 
 /// For what is stored inside a record, a blob or a log entry.

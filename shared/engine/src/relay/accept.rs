@@ -10,12 +10,12 @@ use tocsin_queue::Lane;
 use tocsin_store::Expect;
 
 use super::{KeptAnswer, Order, Partner};
-use crate::Engine;
 use crate::delivery::Delivery;
 use crate::mechanisms::commit::{Commit, RACES, back_off, contended};
 use crate::mechanisms::job::Job;
 use crate::messages::{Origin, Purpose};
 use crate::repeats::Receipt;
+use crate::{Engine, Event};
 
 const SOAP_12: &str = "http://www.w3.org/2003/05/soap-envelope";
 
@@ -214,6 +214,7 @@ impl Engine {
             by_key.into_iter().chain([Receipt::for_content(origin, fingerprint, window)]).collect();
 
         let mut common = Commit::default();
+        common.events.push(Event::Accepted { message: origin.message, purpose: origin.purpose });
         receipts.iter().for_each(|receipt| _ = common.put(receipt, Expect::Absent));
         let mut content = Some(
             self.write_content(&mut common, incoming.content_type.clone(), incoming.body.clone()).await?,

@@ -15,7 +15,7 @@ use crate::{Act, Engine};
 
 /// All in one item, since choosing one means looking at each.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Interfaces(BTreeMap<String, Interface>);
+pub struct Interfaces(pub BTreeMap<String, Interface>);
 
 impl Record for Interfaces {
     const COLLECTION: &'static str = "interfaces";

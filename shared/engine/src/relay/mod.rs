@@ -19,6 +19,7 @@ use tocsin_store::Version;
 pub use self::accept::{Incoming, Relayed, Reply};
 pub use self::correct::Correction;
 pub use self::forward::{KeptAnswer, OrderTexts};
+pub use self::interfaces::Interfaces;
 pub use self::line::Release;
 pub use self::partners::{Partner, PartnerSettings};
 use crate::messages::Kept;

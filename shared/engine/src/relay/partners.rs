@@ -107,7 +107,7 @@ impl Partner {
 
 impl PartnerSettings {
     /// These settings in their stored spelling, with the secrets that they leave out taken from `old`.
-    fn replacing(&self, old: &Self, code: &str) -> Result<Self> {
+    pub(crate) fn replacing(&self, old: &Self, code: &str) -> Result<Self> {
         let url = |typed: &str, stored: Option<&String>| {
             limits::check("the URL", typed.len(), limits::ADDRESS_BYTES, "bytes")?;
             let url = http_url(&url_or_stored(typed, stored.map_or("", String::as_str)))?;

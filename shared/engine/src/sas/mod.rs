@@ -29,7 +29,7 @@ use tocsin_sensors::Bucket;
 
 pub use self::advertise::{Advertised, Detail, NewSensor};
 pub use self::all_clear::AllClear;
-pub use self::catalogue::SensorView;
+pub use self::catalogue::{Advertisement, SensorView};
 pub use self::digest::Digest;
 pub use self::feed::FeedEntry;
 pub use self::observe::Observed;

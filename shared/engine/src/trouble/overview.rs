@@ -8,7 +8,7 @@ use tocsin_store::Index;
 use super::{Hour, RollUp};
 use crate::delivery::partition;
 use crate::mechanisms::job::Job;
-use crate::{ActiveAlarm, Engine, NamedRule};
+use crate::{ActiveAlarm, Engine, Levels, NamedRule};
 
 #[derive(Clone, Debug)]
 pub struct Overview {
@@ -33,6 +33,20 @@ pub struct Standing {
 }
 
 impl Engine {
+    pub(crate) async fn levels(&self) -> Result<Levels> {
+        let tick = Caller::admin("tick");
+        let (tray, failing, (alarms, _)) = tokio::try_join!(
+            self.count_by_partner(Index::Standing, partition::TRAY),
+            self.count_by_partner(Index::Standing, partition::NOT_IN_TRAY),
+            self.alarm_summary(&tick),
+        )?;
+        Ok(Levels {
+            in_tray: tray.values().sum(),
+            failing: failing.values().sum(),
+            active_alarms: alarms.len(),
+        })
+    }
+
     pub async fn overview(&self, caller: &Caller) -> Result<Overview> {
         caller.require(Scope::Operator)?;
         let (mut names, heard, tray, failing, roll_up, (alarms, untold_rules)) = tokio::try_join!(

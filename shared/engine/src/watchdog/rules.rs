@@ -75,16 +75,9 @@ impl Engine {
 
     pub async fn put_alarm_rule(&self, caller: &Caller, name: &str, rule: AlarmRule) -> Result<()> {
         caller.require_overseer()?;
-        let (name, mut rule) = (text::code(name).map_err(|error| error.at("name"))?, rule.checked()?);
+        let (name, mut rule) =
+            (text::code(name).map_err(|error| error.at("name"))?, self.checked_rule(rule).await?);
         rule.partner = self.known_partner(rule.partner.as_deref()).await?;
-        rule.notify = self
-            .known_recipients(&rule.notify)
-            .await?
-            .iter()
-            .map(|recipient| recipient.id.to_string())
-            .collect();
-        self.require_channels(parse_channel(rule.channel.as_deref())?.into_iter().collect()).await?;
-        rule.escalation = self.checked_steps(&rule.escalation).await?;
         let put = |rules: Option<Rules>, commit: &mut Commit| {
             let Rules(mut rules) = rules.unwrap_or_default();
             match rules.iter_mut().find(|known| known.name == name) {
@@ -108,6 +101,20 @@ impl Engine {
         };
         self.update(&Rules::key_of(Id::default()), delete).await?;
         self.stop_escalating(&name).await
+    }
+
+    /// In its stored spelling. Whether its partner exists is left to the caller.
+    pub(crate) async fn checked_rule(&self, rule: AlarmRule) -> Result<AlarmRule> {
+        let mut rule = rule.checked()?;
+        rule.notify = self
+            .known_recipients(&rule.notify)
+            .await?
+            .iter()
+            .map(|recipient| recipient.id.to_string())
+            .collect();
+        self.require_channels(parse_channel(rule.channel.as_deref())?.into_iter().collect()).await?;
+        rule.escalation = self.checked_steps(&rule.escalation).await?;
+        Ok(rule)
     }
 
     pub(super) async fn all_rules(&self) -> Result<Vec<NamedRule>> {

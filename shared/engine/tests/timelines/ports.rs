@@ -64,6 +64,10 @@ impl Store for FaultyStore {
         Ok(())
     }
 
+    async fn scan(&self, after: Option<&Key>) -> Result<Page<tocsin_store::Indexed>, StoreError> {
+        self.inner.scan(after).await
+    }
+
     async fn commit(&self, writes: &[Write]) -> Result<(), StoreError> {
         self.commits.lock().push(writes.len());
         let (fault, unknown) = (self.faults.lock().pop_front(), || StoreError::Unknown("no answer".into()));

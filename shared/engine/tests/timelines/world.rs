@@ -73,23 +73,11 @@ impl World {
             .endpoint_url(Sqs::serve(sqs.clone(), clock.clone()).await);
         let queue = Arc::new(SqsQueue::new(sdk, "fresh".into(), "bulk".into(), clock.clone()));
         let config = Config {
-            admin_key: None,
             channels: SENT.into_iter().chain([Channel::Inbox]).collect(),
-            guard: Default::default(),
-            phone_region: None,
-            sms: tocsin_channels::sms::SmsWriter { public_url: None, max_parts: 3 },
             url: Some("https://tocsin.example".into()),
-            rooms: None,
-            advertisement_lifetime: 30 * DAY,
             subscription_lifetime: 90 * DAY,
-            time_zone: jiff::tz::TimeZone::UTC,
-            heartbeat_url: None,
             schedule: schedule.parse().unwrap(),
-            provider_rates: Vec::new(),
-            tick: MINUTE,
-            retention: 30 * DAY,
-            max_message_ttl: 7 * DAY,
-            is_sole_worker: false,
+            ..Config::default()
         };
         let engine = Engine::new(ports(&store, &queue, &receivers, &clock), config);
         let admin = Caller::admin("admin");
@@ -223,5 +211,5 @@ fn ports(
 ) -> Ports {
     let mut senders = Senders::new(Duration::from_secs(60), receivers.clone());
     SENT.into_iter().for_each(|channel| senders.set(channel, receivers.clone()));
-    Ports { store: store.clone(), queue: queue.clone(), senders, clock: clock.clone() }
+    Ports { store: store.clone(), queue: queue.clone(), senders, clock: clock.clone(), meter: Arc::new(()) }
 }

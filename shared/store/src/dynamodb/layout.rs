@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use aws_sdk_dynamodb::types::AttributeValue;
 use tocsin_core::{Time, sha256};
 
-use crate::{Index, IndexEntry, Item, Key, StoreError, Version};
+use crate::{Index, IndexEntry, Indexed, Item, Key, StoreError, Version};
 
 pub type Attributes = HashMap<String, AttributeValue>;
 
@@ -57,14 +57,34 @@ pub fn attributes(item: &Item, entries: &[IndexEntry]) -> Attributes {
 pub fn item(mut attributes: Attributes) -> Result<Item, StoreError> {
     let Some(AttributeValue::B(data)) = attributes.remove(DATA) else { return Err(foreign()) };
     let integer = |name: &str| attributes.get(name)?.as_n().ok()?.parse::<i64>().ok();
-    let (pk, sk) = key_names(None);
-    let (collection, _shard) = text(&attributes, &pk)?.split_once('/').ok_or_else(foreign)?;
     Ok(Item {
-        key: Key::parse(&format!("{collection}/{}", text(&attributes, &sk)?)).ok_or_else(foreign)?,
+        key: key(&attributes)?,
         version: Version(integer(VERSION).ok_or_else(foreign)?),
         data: data.into_inner().into(),
         expires: integer(EXPIRES).map(|seconds| Time::from_millis(seconds as u64 * 1000)),
     })
+}
+
+pub fn indexed(attributes: Attributes) -> Result<Indexed, StoreError> {
+    let entry = |index| {
+        place(&attributes, Some(index))
+            .map(|(partition, position)| IndexEntry::at(index, partition, position))
+    };
+    let entries = Index::ALL.into_iter().filter_map(entry).collect();
+    Ok((item(attributes)?, entries))
+}
+
+pub fn key(attributes: &Attributes) -> Result<Key, StoreError> {
+    let key = place(attributes, None)
+        .and_then(|(collection, position)| Key::parse(&format!("{collection}/{position}")));
+    key.ok_or_else(foreign)
+}
+
+/// The partition and the position, in the table or in an index.
+fn place(attributes: &Attributes, index: Option<Index>) -> Option<(&str, &str)> {
+    let (pk, sk) = key_names(index);
+    let (partition, _shard) = text(attributes, &pk).ok()?.split_once('/')?;
+    Some((partition, text(attributes, &sk).ok()?))
 }
 
 pub fn text<'a>(attributes: &'a Attributes, name: &str) -> Result<&'a str, StoreError> {

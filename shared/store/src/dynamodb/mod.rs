@@ -17,7 +17,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tocsin_core::Clock;
 use tocsin_core::text::with_causes;
 
-use crate::{Index, Item, Key, Mark, Page, Range, Store, StoreError, Write, check_limits};
+use crate::range::SCANNED_ITEMS;
+use crate::{Index, Indexed, Item, Key, Mark, Page, Range, Store, StoreError, Write, check_limits};
 
 const KEYS_PER_BATCH: usize = 100;
 const CONCURRENT_BATCHES: usize = 8;
@@ -101,6 +102,21 @@ impl Store for DynamoStore {
         let marks =
             page.items.into_iter().map(|(position, _)| Mark::parse(position).ok_or_else(layout::foreign));
         Ok(Page { items: marks.collect::<Result<_, _>>()?, next: page.next })
+    }
+
+    async fn scan(&self, after: Option<&Key>) -> Result<Page<Indexed>, StoreError> {
+        let request =
+            self.reads.scan().table_name(&self.table).consistent_read(true).limit(SCANNED_ITEMS.into());
+        let answer =
+            request.set_exclusive_start_key(after.map(layout::primary_key)).send().await.map_err(failed)?;
+        let mut items =
+            answer.items.into_iter().flatten().map(layout::indexed).collect::<Result<Vec<_>, _>>()?;
+        let now = self.clock.now();
+        items.retain(|(item, _)| item.is_live(now));
+        Ok(Page {
+            items,
+            next: answer.last_evaluated_key.as_ref().map(layout::key).transpose()?.map(|key| key.to_string()),
+        })
     }
 
     async fn commit(&self, writes: &[Write]) -> Result<(), StoreError> {

@@ -3,6 +3,7 @@
 mod cache;
 mod reader;
 mod schema;
+mod snapshot;
 mod writer;
 
 use std::fs::File;
@@ -16,8 +17,9 @@ use tocsin_core::Clock;
 use tokio::sync::Semaphore;
 
 use self::cache::ItemCache;
+pub use self::snapshot::Snapshot;
 use self::writer::{Task, Writer};
-use crate::{Cause, Index, Item, Key, Mark, Page, Range, Store, StoreError, Write, check_limits};
+use crate::{Cause, Index, Indexed, Item, Key, Mark, Page, Range, Store, StoreError, Write, check_limits};
 
 const READERS: usize = 4;
 
@@ -109,6 +111,11 @@ impl Store for SqliteStore {
     async fn query_index(&self, index: Index, range: &Range) -> Result<Page<Mark>, StoreError> {
         let range = range.clone();
         self.read(move |connection| reader::query_index(connection, index, &range)).await
+    }
+
+    async fn scan(&self, after: Option<&Key>) -> Result<Page<Indexed>, StoreError> {
+        let (after, now) = (after.cloned(), self.clock.now());
+        self.read(move |connection| reader::scan(connection, after.as_ref(), now)).await
     }
 
     async fn commit(&self, writes: &[Write]) -> Result<(), StoreError> {

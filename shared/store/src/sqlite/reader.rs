@@ -3,7 +3,8 @@
 use rusqlite::{Connection, OptionalExtension, Result, Row};
 use tocsin_core::Time;
 
-use crate::{Index, Item, Key, Mark, Order, Page, Range, Version};
+use crate::range::SCANNED_ITEMS;
+use crate::{Index, IndexEntry, Indexed, Item, Key, Mark, Order, Page, Range, Version};
 
 const PAGE_BYTES: usize = 1024 * 1024;
 
@@ -25,6 +26,29 @@ pub fn query_index(connection: &Connection, index: Index, range: &Range) -> Resu
             .map(|mark| (position.len(), mark))
             .ok_or(rusqlite::Error::InvalidQuery)
     })
+}
+
+pub fn scan(connection: &Connection, after: Option<&Key>, now: Time) -> Result<Page<Indexed>> {
+    let indexes = Index::ALL.map(Index::name).join(", ");
+    let sql = format!("SELECT key, version, expires, data, {indexes} FROM items WHERE key > ?1 ORDER BY key");
+    let mut statement = connection.prepare_cached(&sql)?;
+    let mut rows = statement.query([after.map_or("", Key::as_str)])?;
+    let (mut page, mut bytes) = (Page::<Indexed>::default(), 0);
+    while let Some(row) = rows.next()? {
+        if page.items.len() == usize::from(SCANNED_ITEMS) || bytes >= PAGE_BYTES {
+            page.next = page.items.last().map(|(last, _)| last.key.to_string());
+            break;
+        }
+        let (item, mut entries) = (item(row)?, Vec::new());
+        for index in Index::ALL {
+            let place = row.get_ref(index.name())?.as_str_or_null()?.and_then(|place| place.split_once('/'));
+            entries.extend(place.map(|(partition, position)| IndexEntry::at(index, partition, position)));
+        }
+        bytes += item.data.len();
+        page.items.push((item, entries));
+    }
+    page.items.retain(|(item, _)| item.is_live(now));
+    Ok(page)
 }
 
 /// Pages over `column`. `read` gets each row's position and gives its size and its value.

@@ -12,12 +12,7 @@ const LAYOUT_VERSION: i64 = 1;
 pub fn open_for_writing(path: &Path) -> Result<Connection, Cause> {
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(5))?;
-    let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    if version > LAYOUT_VERSION {
-        return Err(
-            format!("it has layout {version}, from a newer Tocsin; this one reads {LAYOUT_VERSION}").into()
-        );
-    }
+    let version = layout(&connection)?;
     // `fullfsync` matters on macOS, where a plain sync stops at the drive's cache.
     connection.execute_batch(
         "PRAGMA journal_mode = WAL;
@@ -32,6 +27,17 @@ pub fn open_for_writing(path: &Path) -> Result<Connection, Cause> {
         create(&mut connection)?;
     }
     Ok(connection)
+}
+
+/// Zero for a new file.
+pub fn layout(connection: &Connection) -> Result<i64, Cause> {
+    let version: i64 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if version > LAYOUT_VERSION {
+        return Err(
+            format!("it has layout {version}, from a newer Tocsin; this one reads {LAYOUT_VERSION}").into()
+        );
+    }
+    Ok(version)
 }
 
 pub fn open_for_reading(path: &Path) -> rusqlite::Result<Connection> {

@@ -56,6 +56,10 @@ impl Store for Metered {
         Err(StoreError::Limit("accepting a reading needs no index"))
     }
 
+    async fn scan(&self, after: Option<&Key>) -> Result<Page<tocsin_store::Indexed>, StoreError> {
+        self.store.scan(after).await
+    }
+
     async fn commit(&self, writes: &[Write]) -> Result<(), StoreError> {
         self.store.commit(writes).await
     }
@@ -82,7 +86,7 @@ pub async fn measure(folder: &std::path::Path, network: &mut Network, size: usiz
     let instance = || {
         let (senders, clock) = (Senders::new(Duration::MAX, Intranet::default()), Arc::new(SystemClock));
         Engine::new(
-            Ports { store: store.clone(), queue: Arc::new(NoWorkers), senders, clock },
+            Ports { store: store.clone(), queue: Arc::new(NoWorkers), senders, clock, meter: Arc::new(()) },
             config.clone(),
         )
     };
