@@ -44,7 +44,7 @@ def version(text: str) -> list[int]:
 
 def build_command(architecture: str) -> list[str]:
     """zig links against a glibc older than Lambda's, whatever this machine has."""
-    command = ["cargo-lambda", "lambda", "build", "--release", "--locked", "--compiler", "cargo-zigbuild"]
+    command = ["cargo-lambda", "lambda", "build", "--profile", "lambda", "--locked", "--compiler", "cargo-zigbuild"]
     command += ["--target", TARGETS[architecture], "--output-format", "zip", "--lambda-dir", str(FOLDER)]
     return command + [word for name in names() for word in ("--package", f"tocsin-{name}", "--bin", name)]
 

@@ -78,6 +78,7 @@ def test_the_openapi_document_is_valid_and_true_of_the_answers(tocsin, api, rece
     readable = {path: operations["get"] for path, operations in document["paths"].items() if "get" in operations}
     tocsin.admin.request("PUT", "/v1/partners/described", json={})
     tocsin.admin.request("PUT", "/v1/interfaces/described", json={"result": {"success": ["0"]}})
+    ids["checkups"] = tocsin.admin.call("POST", "/v1/checkups", status=202)["id"]
     ids |= {"partners": "described", "interfaces": "described", "alarm-rules": "tray"}
     tocsin.admin.request("PUT", "/v1/sensors/described", json={"property": "described", "unit": "m"})
     subscription = tocsin.admin.call("POST", "/v1/subscriptions", {"sensors": ["described"]}, 201)["id"]

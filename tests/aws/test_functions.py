@@ -112,6 +112,27 @@ def test_one_bad_record_does_not_repeat_its_batch(stack, receiver):
     assert len(hook.received) == 9
 
 
+def test_an_invocation_writes_its_metrics_in_one_embedded_line(stack, receiver, capfd):
+    recipients = [stack.admin.register(http=receiver.hook(status).url) for status in (200, 410)]
+    with LocalFunction(stack, "Api") as api, LocalFunction(stack, "Worker") as worker:
+        for recipient in recipients:
+            accept(api, recipient, short="x")
+        worker.invoke({"Records": api.queued()})
+    values = []
+    for line in map(json.loads, capfd.readouterr().out.splitlines()):
+        (declared,) = line["_aws"]["CloudWatchMetrics"]
+        assert (declared["Namespace"], declared["Dimensions"], line["Stack"]) == ("Tocsin", [["Stack"]], stack.name)
+        values.append({metric["Name"]: line[metric["Name"]] for metric in declared["Metrics"]})
+    assert len(values[2].pop("AttemptTime")) == 2
+    assert values == [{"Accepted": 1}, {"Accepted": 1}, {"Attempts": 2, "FailedAttempts": 1, "GivenUp": 1}]
+
+
+def test_a_worker_runs_the_doctors_checks_of_the_providers(stack):
+    path = "/v1/checkups/" + stack.admin.call("POST", "/v1/checkups", status=202)["id"]
+    found = {finding["subject"]: finding for finding in eventually(lambda: stack.admin.get(path)["findings"])}
+    assert {"SES account", "SMS sandbox", "SMS spend limit"} <= set(found) and found["SES sender"]["grade"] == "good"
+
+
 def test_the_tick_sends_what_the_queue_lost(stack, receiver):
     hook = receiver.hook()
     with LocalFunction(stack, "Api") as api:
@@ -194,7 +215,7 @@ def test_the_emulator_enforces_the_functions_roles(stack):
 def test_the_template_keeps_the_workers_promises():
     resources = template()
     worker = resources["Worker"]["Properties"]
-    assert worker["RecursiveLoop"] == "Allow"
+    assert worker["RecursiveLoop"] == {"Fn::If": ["InChina", {"Ref": "AWS::NoValue"}, "Allow"]}
     for lane in ("Fresh", "Bulk"):
         assert resources[f"{lane}Mapping"]["Properties"]["FunctionResponseTypes"] == ["ReportBatchItemFailures"]
         # A lease is 90 seconds.

@@ -1,8 +1,10 @@
 //! The HTTP listener.
 
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::{Context, Result};
 use axum::Router;
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -13,6 +15,18 @@ use tokio::sync::Semaphore;
 
 /// Also how long a connection may sit idle: longer than the 60 seconds for which common proxies keep one.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
+
+pub async fn bind(address: &str) -> Result<TcpListener> {
+    TcpListener::bind(address)
+        .await
+        .with_context(|| format!("cannot listen on {address}; choose another address"))
+}
+
+/// Where this machine reaches it.
+pub fn own_address(listener: &TcpListener) -> Result<SocketAddr> {
+    let address = listener.local_addr()?;
+    Ok(if address.ip().is_unspecified() { (Ipv4Addr::LOCALHOST, address.port()).into() } else { address })
+}
 
 pub struct Server {
     router: Router,

@@ -1,23 +1,22 @@
 //! The first admin key, and what `serve` prints when it is ready.
 
-use std::fs::OpenOptions;
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::net::SocketAddr;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use tocsin_core::access::new_key;
 use tocsin_engine::Engine;
 
-pub async fn prepare(engine: &Engine, data: &Path, address: SocketAddr) -> Result<String> {
-    let file = std::path::absolute(data.join("admin-key"))?;
+use crate::folder::Folder;
+
+pub async fn prepare(engine: &Engine, folder: &Folder<'_>, address: SocketAddr) -> Result<String> {
+    let file = folder.key_file()?;
     let mut shown_key = None;
     if engine.needs_first_key().await? {
         let key = new_key();
         // Anything but a terminal is probably a log. The file comes first, so that no stored key is known to nobody.
         if !std::io::stdout().is_terminal() {
-            write_secret(&file, &key).with_context(|| format!("cannot write {}", file.display()))?;
+            folder.write_key(&key)?;
         }
         engine.store_first_key(&key).await?;
         shown_key = Some(key).filter(|_| std::io::stdout().is_terminal());
@@ -57,10 +56,4 @@ To register an inbox, send it a message and read it, paste this into another ter
 
 "#
     ))
-}
-
-fn write_secret(path: &Path, secret: &str) -> std::io::Result<()> {
-    let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)?;
-    writeln!(file, "{secret}")?;
-    file.sync_all()
 }
