@@ -26,6 +26,7 @@ def arguments() -> argparse.Namespace:
     add("--code", type=Path, metavar="DIR", help="deploy the DIR/*/bootstrap.zip that are already built")
     add("--new-admin-key", action="store_true", help="replace the admin key")
     add("--check", action="store_true", help="check the prerequisites, and change nothing")
+    add("--build-only", action="store_true", help="build the archives, print their folder, and ask AWS nothing")
     options = parser.parse_intermixed_args()
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9-]{0,127}", options.stack):
         parser.error("a stack's name has letters, digits and hyphens, and starts with a letter")
@@ -96,14 +97,25 @@ def check_health(url: str, deployed: stack.Stack) -> None:
         raise Obstacle(problem, "in China, complete the ICP filing" if answer.status_code in (401, 403) else fix)
 
 
+def build(architecture: str) -> None:
+    if subprocess.run(archives.build_command(architecture), cwd=ROOT, stdout=2).returncode:
+        raise Obstacle("The build failed.", "put right the error above, and run this again")
+
+
 def deploy(options: argparse.Namespace) -> None:
+    if options.build_only:
+        architecture = (parameters.defaults() | parameters.read(options.parameters, options.values))["Architecture"]
+        for obstacle in archives.missing_tools(architecture):
+            raise obstacle
+        build(architecture)
+        return print(archives.FOLDER)
     if options.endpoint:
         account.use_emulator(options.endpoint, options.region)
     given, architecture, is_new = check(options)
     if options.check:
         return
-    if not options.code and subprocess.run(archives.build_command(architecture), cwd=ROOT, stdout=2).returncode:
-        raise Obstacle("The build failed.", "put right the error above, and run this again")
+    if not options.code:
+        build(architecture)
     key = None
     if options.new_admin_key or (is_new and "AdminKeyHash" not in given):
         key, given["AdminKeyHash"] = admin_key.make(options.stack)

@@ -19,6 +19,7 @@ from support.functions import (
 )
 from support.sas import Sas
 from support.stack import DEPLOY_TOOLS, aws
+from support.units import item_bytes, write_units
 
 
 def is_listening(port):
@@ -155,12 +156,6 @@ def test_dead_letters_raise_an_alarm_that_the_tick_sends_itself(stack):
     stack.admin.call("DELETE", "/v1/alarm-rules/dead", status=204)
 
 
-def item_bytes(item):
-    """DynamoDB's rule: each name, plus a string's or binary's length, or at most 21 bytes for a number."""
-    sizes = {"S": lambda text: len(text.encode()), "B": lambda text: len(base64.b64decode(text)), "N": lambda _: 21}
-    return sum(len(name) + sizes[kind](text) for name, value in item.items() for kind, text in value.items())
-
-
 def test_a_small_message_costs_five_write_units(stack, receiver):
     hook = receiver.hook()
     key = stack.admin.with_scopes("notify").key
@@ -170,18 +165,11 @@ def test_a_small_message_costs_five_write_units(stack, receiver):
         assert wns.invoke(event)["statusCode"] == 200
         assert worker.invoke({"Records": wns.queued()}) == {"batchItemFailures": []}
     assert len(hook.received[0].body) == 400
-    assert [name for name, _ in wns.calls] == ["GetItem", "GetItem", "PutItem", "SendMessageBatch"]
+    assert [call.name for call in wns.calls] == ["GetItem", "GetItem", "PutItem", "SendMessageBatch"]
     # The last read is of the rates, which an instance keeps for ten seconds.
-    assert [name for name, _ in worker.calls] == ["GetItem", "GetItem", "PutItem", "GetItem", "GetItem", "PutItem"]
-
-    units, before = 0, {}
-    for item in (request["Item"] for name, request in wns.calls + worker.calls if name == "PutItem"):
-        units += math.ceil(max(item_bytes(before), item_bytes(item)) / 1024)
-        for index in template()["Table"]["Properties"]["GlobalSecondaryIndexes"]:
-            old, new = ([version.get(key["AttributeName"]) for key in index["KeySchema"]] for version in (before, item))
-            units += 0 if old == new else all(old) + all(new)
-        before = item
-    assert units == 5
+    assert [call.name for call in worker.calls] == ["GetItem", "GetItem", "PutItem", "GetItem", "GetItem", "PutItem"]
+    assert write_units(wns.calls + worker.calls) == (3, 2)
+    assert sorted(call.name for call in wns.init_calls) == ["GetItem"] * 2 + ["GetQueueAttributes"] * 2
 
 
 @pytest.mark.parametrize(("count", "units"), [(1, 4), (1000, 830)])
@@ -191,8 +179,8 @@ def test_a_publish_is_one_transaction_whose_entries_share_items(stack, count, un
     event["requestContext"]["http"] |= {"method": "POST", "path": event["rawPath"]}
     with LocalFunction(stack, "Api") as api:
         assert api.invoke(event)["statusCode"] == 201
-    assert [name for name, _ in api.calls] == ["GetItem", "GetItem", "TransactWriteItems"]
-    items = [write["Put"]["Item"] for write in api.calls[-1][1]["TransactItems"]]
+    assert [call.name for call in api.calls] == ["GetItem", "GetItem", "TransactWriteItems"]
+    items = [write["Put"]["Item"] for write in api.calls[-1].request["TransactItems"]]
     # A transaction costs double.
     assert sum(2 * math.ceil(item_bytes(item) / 1024) for item in items) == pytest.approx(units, rel=0.01)
 

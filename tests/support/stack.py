@@ -51,8 +51,8 @@ def deploy(folder, *arguments, environment=None, **options):
 class Stack:
     public_url = PUBLIC_URL
 
-    def __init__(self, folder, **parameters):
-        self.name, self.folder, self.code = f"tocsin-{uuid.uuid4().hex[:8]}", folder, package(folder / "code")
+    def __init__(self, folder, code=None, **parameters):
+        self.name, self.folder, self.code = f"tocsin-{uuid.uuid4().hex[:8]}", folder, code or package(folder / "code")
         aws("sesv2").create_email_identity(EmailIdentity=MAIL_FROM)
         for group in SMS_LOGS.values():
             with contextlib.suppress(ClientError):

@@ -8,6 +8,7 @@ use tocsin_aws::Function;
 async fn main() -> anyhow::Result<()> {
     let function = Function::from_environment().await;
     let (engine, only) = (function.sending_engine()?, function.operation());
+    function.connect(&engine).await;
     let handler = service_fn(|event: LambdaEvent<_>| {
         function.metrics.flushed_after(tocsin_worker::handle(&engine, only, event.payload))
     });

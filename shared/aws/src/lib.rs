@@ -92,11 +92,18 @@ impl Function {
 
     async fn serve_by(&self, senders: Senders, routes: Router<Site>) -> Result<()> {
         let public_url = self.environment.settings.public_url()?;
-        gateway::serve(
-            Site::new(self.engine(senders, Vec::new())?, public_url.as_deref()).serve(routes),
-            &self.metrics,
-        )
-        .await
+let engine = self.engine(senders, Vec::new())?;
+        self.connect(&engine).await;
+        gateway::serve(Site::new(engine, public_url.as_deref()).serve(routes), &self.metrics).await
+    }
+
+    /// Opens the connections that the first event will need, so that it waits for no handshake.
+    pub async fn connect(&self, engine: &Engine) {
+        // The others seldom wake a job, and the roles of some may not ask SQS anything.
+        let wakes = self.operation().is_none_or(|operation| ["DoNotification", "Alert", "Work"].contains(&operation));
+        if self.operation() != Some("GetWSDL") {
+            let _ = tokio::time::timeout(SECOND, engine.connect(wakes)).await;
+        }
     }
 
     /// An engine that can also send. Only the worker links the providers' clients.

@@ -18,6 +18,9 @@ pub struct Receipt<T = Id> {
     fingerprint: Id,
     made: T,
     until: Time,
+    /// Begins its key, so that it lies beside what is stored with it rather than on a page of its own.
+    #[serde(skip)]
+    beside: String,
 }
 
 impl Receipt {
@@ -27,7 +30,13 @@ impl Receipt {
     }
 
     pub fn for_content(origin: Origin, fingerprint: Id, window: Duration) -> Self {
-        Self { id: fingerprint, fingerprint, made: origin.message, until: origin.accepted + window }
+        Self {
+            id: fingerprint,
+            fingerprint,
+            made: origin.message,
+            until: origin.accepted + window,
+            beside: String::new(),
+        }
     }
 }
 
@@ -35,13 +44,18 @@ impl Receipt<u64> {
     pub fn within(topic: Id, owner: Id, idempotency_key: &str, fingerprint: Id, now: Time) -> Result<Self> {
         limits::check("Idempotency-Key", idempotency_key.len(), limits::IDEMPOTENCY_KEY_BYTES, "bytes")?;
         let id = Id::derived(&[&topic.to_bytes(), &owner.to_bytes(), idempotency_key.as_bytes()]);
-        Ok(Self { id, fingerprint, made: 0, until: now + limits::IDEMPOTENCY_WINDOW })
+        Ok(Self { id, fingerprint, made: 0, until: now + limits::IDEMPOTENCY_WINDOW, beside: String::new() })
     }
 }
 
 impl<T: Copy> Receipt<T> {
     pub fn naming(&self, made: T) -> Self {
-        Self { made, ..*self }
+        Self { made, beside: self.beside.clone(), ..*self }
+    }
+
+    /// `beside` must follow from the request.
+    pub fn beside(self, beside: String) -> Self {
+        Self { beside, ..self }
     }
 }
 
@@ -49,7 +63,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync + 'static> Record for Receipt
     const COLLECTION: &'static str = "repeats";
 
     fn key(&self) -> Key {
-        Self::key_of(self.id)
+        Key::new(Self::COLLECTION, format_args!("{}{}", self.beside, self.id))
     }
 
     fn expires(&self) -> Option<Time> {
@@ -62,7 +76,7 @@ impl Engine {
     where
         Receipt<T>: Record,
     {
-        match self.find::<Receipt<T>>(receipt.id).await? {
+        match self.load::<Receipt<T>>(&receipt.key()).await?.map(|stored| stored.record) {
             Some(earlier) if earlier.fingerprint != receipt.fingerprint => {
                 let detail =
                     "this Idempotency-Key was used for a different message; give each message its own";

@@ -84,6 +84,14 @@ impl Engine {
         pulsed.map(drop)
     }
 
+    /// Makes calls whose only use is the connections that they leave open: two to the store, since a key and a
+    /// recipient are read side by side.
+    pub async fn connect(&self, to_queue_too: bool) {
+        let read = || self.find::<Job<Pulse>>(Id::new(self.now()));
+        let _ =
+            tokio::join!(read(), read(), async { to_queue_too && self.ports.queue.check().await.is_ok() });
+    }
+
     pub async fn health(&self) -> Result<()> {
         let unhealthy = |detail: &str| Error::new(Code::Unavailable, detail);
         self.ports.store.check().map_err(|_| unhealthy("the store is not taking writes"))?;

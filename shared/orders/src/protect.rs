@@ -36,6 +36,7 @@ fn protect_within<'a>(source: &'a str, free_text: &[String], depth: usize) -> Co
             false => continue,
         };
         if replacement != content {
+            protected.reserve(source.len() - copied + 64);
             protected.push_str(&source[copied..leaf.content.start]);
             protected.push_str(&replacement);
             copied = leaf.content.end;

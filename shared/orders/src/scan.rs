@@ -78,13 +78,18 @@ pub fn local_name(written: &str) -> &str {
 }
 
 pub fn end_tags<'a>(text: &'a str, written: &'a str) -> impl Iterator<Item = usize> + 'a {
-    let closes =
-        move |rest: &str| rest.strip_prefix(written).is_some_and(|rest| rest.trim_start().starts_with('>'));
-    text.match_indices("</").map(|(offset, _)| offset).filter(move |offset| closes(&text[offset + 2..]))
+    let closes = move |rest: &str| {
+        let after_name = rest.strip_prefix('/').and_then(|rest| rest.strip_prefix(written));
+        after_name.is_some_and(|rest| rest.trim_start().starts_with('>'))
+    };
+    text.match_indices('<').map(|(offset, _)| offset).filter(move |offset| closes(&text[offset + 1..]))
 }
 
 /// What the sender meant by an element's content, however much or little of it was escaped.
 pub fn text_of(content: &str) -> String {
+    if !['<', '&', '\r'].iter().any(|&special| content.contains(special)) {
+        return content.to_owned();
+    }
     if content.contains(CDATA_START) {
         let wrapped = format!("<t>{content}</t>");
         if let Ok(document) = Document::parse(&wrapped)

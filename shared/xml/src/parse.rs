@@ -223,7 +223,12 @@ pub fn is_xml_char(c: char) -> bool {
 
 fn first_illegal_char(text: &str) -> Option<(usize, char)> {
     // Only these bytes can begin one, and looking for bytes is much faster than decoding characters.
-    let suspects = text.bytes().enumerate().filter(|&(_, byte)| byte < 0x20 || byte == 0xef);
+    let is_suspect = |byte: u8| byte < 0x20 || byte == 0xef;
+    let blocks = text.as_bytes().chunks(64).enumerate();
+    // A fold has no early exit, and so takes many bytes at a time.
+    let blocks = blocks.filter(|(_, block)| block.iter().fold(false, |any, &byte| any | is_suspect(byte)));
+    let offsets = blocks.flat_map(|(number, block)| (number * 64..).zip(block));
+    let suspects = offsets.filter(|&(_, &byte)| is_suspect(byte));
     suspects
         .filter_map(|(offset, _)| Some((offset, text[offset..].chars().next()?)))
         .find(|&(_, c)| !is_xml_char(c))

@@ -24,8 +24,15 @@ pub fn escape(text: &str) -> String {
     escaped
 }
 
-/// `text` as CDATA, broken only around `]]>` and the characters that must be written as references.
+/// `text` as CDATA, broken only around `]]>` and the characters that must be written as references,
+/// which printable ASCII never is.
 pub fn cdata(text: &str, needs_reference: impl Fn(char) -> bool) -> String {
+    // Most text needs no break, and a search of bytes shows that quickest.
+    if !text.is_empty()
+        && text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'\\' | b'^'..=b'~'))
+    {
+        return ["<![CDATA[", text, "]]>"].concat();
+    }
     let mut written = String::new();
     for run in text.split_inclusive(&needs_reference) {
         let plain = run.strip_suffix(&needs_reference).unwrap_or(run);

@@ -4,6 +4,7 @@ mod console;
 mod embedded;
 mod sensors;
 mod service;
+mod strain;
 mod topics;
 mod webhooks;
 mod wire;
@@ -20,6 +21,8 @@ enum Benchmark {
     Sensors(sensors::Options),
     /// Publishing to a topic, beside ntfy and NATS JetStream
     Topics(topics::Options),
+    /// A large group, a million waiting retries, hanging receivers, and ten times as much of each thing
+    Strain(strain::Options),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -28,6 +31,7 @@ async fn main() -> anyhow::Result<()> {
         Benchmark::Webhooks(options) => webhooks::run(&options).await,
         Benchmark::Console(options) => console::run(&options).await,
         Benchmark::Sensors(options) => sensors::run(&options).await,
+        Benchmark::Strain(options) => strain::run(&options).await,
         Benchmark::Topics(options) => topics::run(&options).await,
     }
 }

@@ -22,11 +22,18 @@ pub fn folder_on_disk() -> Result<TempDir> {
     Ok(tempfile::tempdir_in(std::env::current_exe()?.parent().context("the binary has no folder")?)?)
 }
 
+pub fn tocsin_command() -> Result<Command> {
+    Ok(Command::new(std::env::current_exe()?.with_file_name("tocsin")))
+}
+
 impl Service {
     /// With default settings, and so with every message synced to disk.
     pub async fn tocsin() -> Result<Self> {
-        let (folder, address) = (folder_on_disk()?, free_address()?);
-        let mut command = Command::new(std::env::current_exe()?.with_file_name("tocsin"));
+        Self::tocsin_in(folder_on_disk()?).await
+    }
+
+    pub async fn tocsin_in(folder: TempDir) -> Result<Self> {
+        let (mut command, address) = (tocsin_command()?, free_address()?);
         command.args([
             "serve",
             "--allow-nets",
@@ -94,14 +101,14 @@ impl Service {
         let process = command.current_dir(&folder).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         let process = process.with_context(|| format!("cannot start {}", command.get_program().display()))?;
         let service = Self { address, process: Process(process), folder };
-        for _ in 0..500 {
+        for _ in 0..5000 {
             if async { Connection::open(address).await?.call("GET", health, String::new()).await }
                 .await
                 .is_ok()
             {
                 return Ok(service);
             }
-            tokio::time::sleep(Duration::from_millis(20)).await;
+            tokio::time::sleep(Duration::from_millis(2)).await;
         }
         bail!("{} did not become ready", command.get_program().display())
     }

@@ -32,7 +32,7 @@ pub struct Options {
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Door {
+pub enum Door {
     Alertmanager,
     Json,
     Wns,
@@ -40,15 +40,23 @@ enum Door {
     Relay,
 }
 
-struct Run {
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub messages: usize,
+    pub bytes: usize,
+    pub connections: usize,
+}
+
+pub struct Run {
     door: Door,
-    service: Service,
+    pub service: Service,
     receiver: Receiver,
     recipient: String,
 }
 
 pub async fn run(options: &Options) -> Result<()> {
-    let Options { messages, bytes, connections, rounds, .. } = options;
+    let &Options { messages, bytes, connections, rounds, .. } = options;
+    let load = Load { messages, bytes, connections };
     println!(
         "{messages} messages of {bytes} bytes on {connections} connections; {rounds} rounds, each in a new process\n"
     );
@@ -57,7 +65,7 @@ pub async fn run(options: &Options) -> Result<()> {
     for _ in 0..options.rounds {
         for (&door, (rates, peaks)) in options.doors.iter().zip(&mut samples) {
             let run = Run::start(door, options.messages).await?;
-            rates.push(run.flat_out(options).await?);
+            rates.push(run.flat_out(load).await?);
             peaks.push(run.service.peak_megabytes()?);
         }
     }
@@ -67,8 +75,13 @@ pub async fn run(options: &Options) -> Result<()> {
     for (&door, (rates, peaks)) in options.doors.iter().zip(&mut samples) {
         let [slowest, median, fastest] = quantiles(rates, [0.0, 0.5, 1.0]);
         let [peak] = quantiles(peaks, [0.5]);
-        let [p50, p99] =
-            quantiles(&mut Run::start(door, options.paced).await?.paced(options).await?, [0.5, 0.99]);
+        let [p50, p99] = quantiles(
+            &mut Run::start(door, options.paced)
+                .await?
+                .paced(Load { messages: options.paced, ..load })
+                .await?,
+            [0.5, 0.99],
+        );
         println!(
             "| {door:?} | {median:.0} ({slowest:.0} to {fastest:.0}) | {peak:.0} | {p50:.2} | {p99:.2} |"
         );
@@ -80,16 +93,20 @@ pub async fn run(options: &Options) -> Result<()> {
 
 impl Run {
     async fn start(door: Door, messages: usize) -> Result<Self> {
+        let Door::Alertmanager = door else {
+            return Self::on(Service::tocsin().await?, door, messages).await;
+        };
         let receiver = Receiver::start(messages).await?;
-        if let Door::Alertmanager = door {
-            return Ok(Self {
-                door,
-                service: Service::alertmanager(&receiver.url).await?,
-                receiver,
-                recipient: String::new(),
-            });
-        }
-        let service = Service::tocsin().await?;
+        Ok(Self {
+            door,
+            service: Service::alertmanager(&receiver.url).await?,
+            receiver,
+            recipient: String::new(),
+        })
+    }
+
+    pub async fn on(service: Service, door: Door, messages: usize) -> Result<Self> {
+        let receiver = Receiver::start(messages).await?;
         if let Door::Relay = door {
             let mut connection = Connection::open(service.address).await?;
             connection.call("PUT", "/v1/partners/east", json!({"url": receiver.url}).to_string()).await?;
@@ -136,30 +153,30 @@ impl Run {
     }
 
     /// Messages a second, from the first request to the last arrival.
-    async fn flat_out(&self, options: &Options) -> Result<f64> {
+    pub async fn flat_out(&self, load: Load) -> Result<f64> {
         let connections =
-            try_join_all((0..options.connections).map(|_| Connection::open(self.service.address))).await?;
+            try_join_all((0..load.connections).map(|_| Connection::open(self.service.address))).await?;
         let (next, started) = (Cell::new(0), Instant::now());
         let drive = async |mut connection: Connection| {
-            while next.get() < options.messages {
-                self.send(&mut connection, next.replace(next.get() + 1), options.bytes).await?;
+            while next.get() < load.messages {
+                self.send(&mut connection, next.replace(next.get() + 1), load.bytes).await?;
             }
             anyhow::Ok(())
         };
         try_join_all(connections.into_iter().map(drive)).await?;
         let last = self.receiver.all_arrivals().await?.into_iter().max().unwrap_or(started);
-        Ok(options.messages as f64 / (last - started).as_secs_f64())
+        Ok(load.messages as f64 / (last - started).as_secs_f64())
     }
 
     /// Milliseconds from each request to its arrival.
-    async fn paced(&self, options: &Options) -> Result<Vec<f64>> {
+    pub async fn paced(&self, load: Load) -> Result<Vec<f64>> {
         let mut connection = Connection::open(self.service.address).await?;
         let (mut pace, mut sent) =
             (tokio::time::interval(Duration::from_secs(1) / PACED_PER_SECOND), Vec::new());
-        for number in 0..options.paced {
+        for number in 0..load.messages {
             pace.tick().await;
             sent.push(Instant::now());
-            self.send(&mut connection, number, options.bytes).await?;
+            self.send(&mut connection, number, load.bytes).await?;
         }
         let arrivals = self.receiver.all_arrivals().await?;
         Ok(arrivals

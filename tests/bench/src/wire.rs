@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use bytes::Bytes;
-use http::{Request, Response};
+use http::{Request, Response, StatusCode};
 use http_body_util::{BodyExt, Full};
 use hyper::client::conn::http1::{SendRequest, handshake};
 use hyper_util::rt::TokioIo;
@@ -60,6 +60,10 @@ pub struct Receiver {
 
 impl Receiver {
     pub async fn start(expected: usize) -> Result<Self> {
+        Self::answering(StatusCode::OK, expected).await
+    }
+
+    pub async fn answering(status: StatusCode, expected: usize) -> Result<Self> {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         let url = format!("http://{}/", listener.local_addr()?);
         let arrivals = Arc::new(Mutex::new(vec![None; expected]));
@@ -74,7 +78,7 @@ impl Receiver {
                     }
                     None => noted.lock().push(Some(Instant::now())),
                 }
-                anyhow::Ok(Response::new(Full::<Bytes>::default()))
+                anyhow::Ok(Response::builder().status(status).body(Full::<Bytes>::default())?)
             }
         };
         tokio::spawn(async move {
@@ -89,9 +93,14 @@ impl Receiver {
         Ok(Self { url, arrivals })
     }
 
+    /// For messages with no number.
+    pub fn count(&self) -> usize {
+        self.arrivals.lock().len()
+    }
+
     /// For messages with no number: how many have arrived, and when the last did.
     pub async fn count_reaches(&self, expected: usize) -> Result<(usize, Instant)> {
-        for _ in 0..2400 {
+        for _ in 0..6000 {
             if let all @ [.., Some(last)] = &self.arrivals.lock()[..]
                 && all.len() >= expected
             {
@@ -99,17 +108,17 @@ impl Receiver {
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        anyhow::bail!("some alerts did not arrive within two minutes")
+        anyhow::bail!("some messages did not arrive within five minutes")
     }
 
     /// When each message first arrived. Fails if any never does.
     pub async fn all_arrivals(&self) -> Result<Vec<Instant>> {
-        for _ in 0..2400 {
+        for _ in 0..6000 {
             if let Some(all) = self.arrivals.lock().iter().copied().collect() {
                 return Ok(all);
             }
             tokio::time::sleep(Duration::from_millis(50)).await;
         }
-        anyhow::bail!("some messages did not arrive within two minutes")
+        anyhow::bail!("some messages did not arrive within five minutes")
     }
 }

@@ -45,7 +45,7 @@ pub struct Stored<T> {
 }
 
 pub fn encode<T: Record>(record: &T) -> Item {
-    let mut data = Vec::with_capacity(512);
+    let mut data = Vec::with_capacity(2048);
     data.push(FORMAT);
     rmp_serde::encode::write(&mut data, record).expect("records are plain data, and memory is the only sink");
     Item { expires: record.expires(), ..Item::new(record.key(), data) }

@@ -210,8 +210,9 @@ impl Engine {
             .as_ref()
             .filter(|_| fault.is_none())
             .map(|key| Receipt::for_key(origin, key, fingerprint));
-        let receipts: Vec<Receipt> =
-            by_key.into_iter().chain([Receipt::for_content(origin, fingerprint, window)]).collect();
+        let by_content = Receipt::for_content(origin, fingerprint, window)
+            .beside(order.case.as_deref().map(Order::case_start).unwrap_or_default());
+        let receipts: Vec<Receipt> = by_key.into_iter().chain([by_content]).collect();
 
         let mut common = Commit::default();
         common.events.push(Event::Accepted { message: origin.message, purpose: origin.purpose });

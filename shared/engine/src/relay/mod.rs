@@ -46,9 +46,20 @@ impl Order {
     /// The same for every spelling of a case number, and safe in a key. It begins with the number itself, so that
     /// consecutive cases lie on the same page of the store; a hash then makes it unique.
     pub fn case_sort(case: &str) -> String {
-        let key = tocsin_orders::Order::case_key(case);
-        let start: String = key.chars().filter(char::is_ascii_alphanumeric).take(24).collect();
-        format!("{start}.{}", Id::derived(&[key.as_bytes()]))
+        format!(
+            "{}{}",
+            Self::case_start(case),
+            Id::derived(&[tocsin_orders::Order::case_key(case).as_bytes()])
+        )
+    }
+
+    fn case_start(case: &str) -> String {
+        tocsin_orders::Order::case_key(case)
+            .chars()
+            .filter(char::is_ascii_alphanumeric)
+            .take(24)
+            .chain(['.'])
+            .collect()
     }
 }
 

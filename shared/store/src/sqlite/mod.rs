@@ -1,6 +1,8 @@
 //! The store on SQLite: one writer thread that groups commits into one sync, and a pool of readers.
 
+mod batcher;
 mod cache;
+mod checkpoints;
 mod reader;
 mod schema;
 mod snapshot;
@@ -16,7 +18,9 @@ use rusqlite::Connection;
 use tocsin_core::Clock;
 use tokio::sync::Semaphore;
 
+use self::batcher::Batcher;
 use self::cache::ItemCache;
+use self::checkpoints::Checkpoints;
 pub use self::snapshot::Snapshot;
 use self::writer::{Task, Writer};
 use crate::{Cause, Index, Indexed, Item, Key, Mark, Page, Range, Store, StoreError, Write, check_limits};
@@ -29,6 +33,8 @@ pub struct SqliteStore {
     cache: Arc<ItemCache>,
     idle_readers: Mutex<Vec<Connection>>,
     reader_slots: Semaphore,
+    /// Single items are read together too, which saves a change of thread and a transaction for each.
+    lookups: Batcher<Key, Option<Item>>,
     writer: Writer,
     /// Held to the end: the cache, and the engine's leases, count on there being no other writer.
     _lock: File,
@@ -42,9 +48,21 @@ impl SqliteStore {
             std::fs::TryLockError::Error(error) => Cause::from(error),
         })?;
         let cache = Arc::new(ItemCache::default());
-        let writer = Writer::start(schema::open_for_writing(path)?, cache.clone(), clock.clone())?;
+        let (connection, copier) = (schema::open_for_writing(path)?, schema::open_for_writing(path)?);
+        let writer = Writer::start(connection, Checkpoints::start(copier)?, cache.clone(), clock.clone())?;
+        let connection = schema::open_for_reading(path)?;
+        let lookups = Batcher::start("sqlite-reader", move |keys| reader::get_each(&connection, keys))?;
         let (idle_readers, reader_slots) = (Mutex::default(), Semaphore::new(READERS));
-        Ok(Self { path: path.to_owned(), clock, cache, idle_readers, reader_slots, writer, _lock: lock })
+        Ok(Self {
+            path: path.to_owned(),
+            clock,
+            cache,
+            idle_readers,
+            reader_slots,
+            lookups,
+            writer,
+            _lock: lock,
+        })
     }
 
     /// Deletes expired items, a few at a time so that commits keep flowing.
@@ -55,7 +73,10 @@ impl SqliteStore {
 
     async fn write(&self, writes: &[Write], is_synced: bool) -> Result<(), StoreError> {
         check_limits(writes)?;
-        let applied = self.writer.run(Task::Commit { writes: writes.to_vec(), is_synced }).await?;
+        let applied = self
+            .writer
+            .run(Task::Commit { changes: writes.iter().map(Into::into).collect(), is_synced })
+            .await?;
         if applied { Ok(()) } else { Err(StoreError::ConditionFailed) }
     }
 
@@ -81,9 +102,8 @@ impl Store for SqliteStore {
         let item = match self.cache.get(key) {
             Some(item) => Some(item),
             None => {
-                let (epoch, key) = (self.cache.epoch(), key.clone());
-                let item = self.read(move |connection| reader::get(connection, key)).await?;
-                item.inspect(|item| self.cache.offer(item, epoch))
+                let epoch = self.cache.epoch();
+                self.lookups.ask(key.clone()).await?.inspect(|item| self.cache.offer(item, epoch))
             }
         };
         Ok(item.filter(|item| item.is_live(self.clock.now())))
@@ -91,13 +111,8 @@ impl Store for SqliteStore {
 
     async fn get_many(&self, keys: &[Key]) -> Result<Vec<Option<Item>>, StoreError> {
         let (keys, now) = (keys.to_vec(), self.clock.now());
-        self.read(move |connection| {
-            let snapshot = connection.unchecked_transaction()?;
-            keys.into_iter()
-                .map(|key| Ok(reader::get(&snapshot, key)?.filter(|item| item.is_live(now))))
-                .collect()
-        })
-        .await
+        let found = self.read(move |connection| reader::get_each(connection, &keys)).await?;
+        Ok(found.into_iter().map(|item| item.filter(|item| item.is_live(now))).collect())
     }
 
     async fn query(&self, range: &Range) -> Result<Page<Item>, StoreError> {
@@ -133,4 +148,8 @@ impl Store for SqliteStore {
 
 fn failed(cause: impl Into<Cause>) -> StoreError {
     StoreError::Failed(cause.into())
+}
+
+fn knob(name: &str, usual: usize) -> usize {
+    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(usual)
 }

@@ -8,10 +8,12 @@ use crate::{Index, IndexEntry, Indexed, Item, Key, Mark, Order, Page, Range, Ver
 
 const PAGE_BYTES: usize = 1024 * 1024;
 
-pub fn get(connection: &Connection, key: Key) -> Result<Option<Item>> {
+/// All as they were at one moment.
+pub fn get_each(connection: &Connection, keys: &[Key]) -> Result<Vec<Option<Item>>> {
+    let _snapshot = (keys.len() > 1).then(|| connection.unchecked_transaction()).transpose()?;
     let mut statement =
         connection.prepare_cached("SELECT key, version, expires, data FROM items WHERE key = ?1")?;
-    statement.query_row([key.as_str()], item).optional()
+    keys.iter().map(|key| statement.query_row([key.as_str()], item).optional()).collect()
 }
 
 pub fn query(connection: &Connection, range: &Range) -> Result<Page<Item>> {

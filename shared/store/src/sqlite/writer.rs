@@ -1,102 +1,100 @@
-//! The writer thread. Whatever queued up during one sync shares the next transaction, and its one sync.
+//! The writer. Whatever queued up during one sync shares the next transaction, and its one sync.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
-use std::thread::JoinHandle;
 
-use rusqlite::{Connection, OptionalExtension, ToSql, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, Statement, ToSql, TransactionBehavior, params};
 use tocsin_core::Clock;
-use tokio::sync::{mpsc, oneshot};
 
+use super::batcher::Batcher;
 use super::cache::ItemCache;
+use super::checkpoints::Checkpoints;
 use super::failed;
-use crate::{Expect, Index, IndexEntry, Item, StoreError, Write};
+use crate::{Expect, Index, Item, Key, StoreError, Write};
 
-const WAITING_TASKS: usize = 4096;
-const GROUP_TASKS: usize = 512;
 const PURGED_AT_ONCE: usize = 500;
 
 pub enum Task {
     /// Answers whether the conditions held.
-    Commit { writes: Vec<Write>, is_synced: bool },
+    Commit { changes: Vec<Change>, is_synced: bool },
     /// Answers whether more expired items remain.
     Purge,
 }
 
-type Request = (Task, oneshot::Sender<Result<bool, StoreError>>);
+/// A write as the table takes it. The caller makes it, since all commits wait for the one writer.
+pub struct Change {
+    key: Key,
+    expect: Expect,
+    effect: Effect,
+}
+
+#[expect(clippy::large_enum_variant, reason = "nearly all are puts")]
+enum Effect {
+    /// With the value of each index's column.
+    Put(Item, [Option<String>; Index::ALL.len()]),
+    Delete,
+    None,
+}
+
+impl From<&Write> for Change {
+    fn from(write: &Write) -> Self {
+        let effect = match write {
+            Write::Put { item, entries, .. } => {
+                let column = |index| {
+                    let entry = entries.iter().find(|entry| entry.index == index)?;
+                    Some([&entry.partition, &entry.sort, item.key.as_str()].join("/"))
+                };
+                Effect::Put(item.clone(), Index::ALL.map(column))
+            }
+            Write::Delete { .. } => Effect::Delete,
+            Write::Check { .. } => Effect::None,
+        };
+        Self { key: write.key().clone(), expect: write.expect(), effect }
+    }
+}
 
 pub struct Writer {
-    running: Option<(mpsc::Sender<Request>, JoinHandle<()>)>,
+    tasks: Batcher<Task, bool>,
     failing: Arc<AtomicBool>,
 }
 
 impl Writer {
     pub fn start(
         mut connection: Connection,
+        mut checkpoints: Checkpoints,
         cache: Arc<ItemCache>,
         clock: Arc<dyn Clock>,
     ) -> std::io::Result<Self> {
-        let (requests, mut waiting) = mpsc::channel::<Request>(WAITING_TASKS);
-        let failing = Arc::new(AtomicBool::new(false));
+        let (failing, mut is_syncing) = (Arc::new(AtomicBool::new(false)), true);
         let flag = failing.clone();
-        let thread = std::thread::Builder::new().name("sqlite-writer".into()).spawn(move || {
-            let (mut group, mut is_syncing) = (Vec::new(), true);
-            while waiting.blocking_recv_many(&mut group, GROUP_TASKS) > 0 {
-                let changes_before = connection.total_changes();
-                let answers = choose_sync(&connection, &group, &mut is_syncing)
-                    .and_then(|()| run_group(&mut connection, &group, &cache, clock.now().seconds() as i64));
-                cache.advance();
-                // A transaction that wrote nothing says nothing about the disk.
-                if answers.is_err() || connection.total_changes() > changes_before {
-                    flag.store(answers.is_err(), Ordering::Relaxed);
-                }
-                for (number, (_, reply)) in group.drain(..).enumerate() {
-                    // A caller that has stopped waiting needs no answer.
-                    let _ = reply.send(answers.as_ref().map(|answers| answers[number]).map_err(classify));
-                }
+        let serve = move |group: &[Task]| {
+            let changes_before = connection.total_changes();
+            let written = choose_sync(&connection, group, &mut is_syncing)
+                .and_then(|()| run_group(&mut connection, group, &cache, clock.now().seconds() as i64));
+            cache.advance();
+            let changed = (connection.total_changes() - changes_before) as usize;
+            // A transaction that wrote nothing says nothing about the disk.
+            if written.is_err() || changed > 0 {
+                flag.store(written.is_err(), Ordering::Relaxed);
             }
-        })?;
-        Ok(Self { running: Some((requests, thread)), failing })
+            written.inspect(|&(_, bytes)| checkpoints.note(changed, bytes)).map(|(answers, _)| answers)
+        };
+        Ok(Self { tasks: Batcher::start("sqlite-writer", serve)?, failing })
     }
 
     pub async fn run(&self, task: Task) -> Result<bool, StoreError> {
-        let stopped = || failed("the writer has stopped");
-        let (requests, _) = self.running.as_ref().ok_or_else(stopped)?;
-        let (reply, answer) = oneshot::channel();
-        requests.send((task, reply)).await.map_err(|_| stopped())?;
-        answer.await.map_err(|error| StoreError::Unknown(error.into()))?
+        self.tasks.ask(task).await
     }
 
     pub fn check(&self) -> Result<(), StoreError> {
-        let stopped = self.running.as_ref().is_none_or(|(_, thread)| thread.is_finished());
-        if stopped || self.failing.load(Ordering::Relaxed) {
-            Err(failed("the last write failed"))
-        } else {
-            Ok(())
-        }
-    }
-}
-
-/// Waits for the thread, so that the database is closed before its lock is given up.
-impl Drop for Writer {
-    fn drop(&mut self) {
-        if let Some((requests, thread)) = self.running.take() {
-            drop(requests);
-            let _ = thread.join();
-        }
-    }
-}
-
-fn classify(error: &rusqlite::Error) -> StoreError {
-    match error.sqlite_error_code() {
-        Some(rusqlite::ErrorCode::DatabaseBusy) => StoreError::Busy,
-        _ => failed(error.to_string()),
+        let is_well = self.tasks.is_running() && !self.failing.load(Ordering::Relaxed);
+        if is_well { Ok(()) } else { Err(failed("the last write failed")) }
     }
 }
 
 /// In WAL mode, `NORMAL` leaves a commit to the next sync, and cannot corrupt the file.
-fn choose_sync(connection: &Connection, group: &[Request], is_syncing: &mut bool) -> rusqlite::Result<()> {
-    let needs_sync = group.iter().any(|(task, _)| !matches!(task, Task::Commit { is_synced: false, .. }));
+fn choose_sync(connection: &Connection, group: &[Task], is_syncing: &mut bool) -> rusqlite::Result<()> {
+    let needs_sync = group.iter().any(|task| !matches!(task, Task::Commit { is_synced: false, .. }));
     if needs_sync != *is_syncing {
         connection.pragma_update(None, "synchronous", if needs_sync { "FULL" } else { "NORMAL" })?;
         *is_syncing = needs_sync;
@@ -104,63 +102,14 @@ fn choose_sync(connection: &Connection, group: &[Request], is_syncing: &mut bool
     Ok(())
 }
 
+/// Returns the answers, and the bytes of data written.
 fn run_group(
     connection: &mut Connection,
-    group: &[Request],
+    group: &[Task],
     cache: &ItemCache,
     now: i64,
-) -> rusqlite::Result<Vec<bool>> {
-    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let run = |(task, _): &Request| match task {
-        Task::Commit { writes, .. } => commit(&transaction, writes, cache, now),
-        Task::Purge => purge(&transaction, now),
-    };
-    let answers = group.iter().map(run).collect::<rusqlite::Result<_>>()?;
-    transaction.commit()?;
-    Ok(answers)
-}
-
-/// Checks every condition before changing anything, so a refused commit needs no rollback.
-fn commit(connection: &Connection, writes: &[Write], cache: &ItemCache, now: i64) -> rusqlite::Result<bool> {
-    let mut lookup = connection.prepare_cached("SELECT rowid, version, expires FROM items WHERE key = ?1")?;
-    let mut rows = Vec::with_capacity(writes.len());
-    for write in writes {
-        let found: Option<(i64, i64, Option<i64>)> =
-            lookup.query_row([write.key().as_str()], |row| row.try_into()).optional()?;
-        let live = found.filter(|(_, _, expires)| expires.is_none_or(|expires| expires > now));
-        let holds = match write.expect() {
-            Expect::Anything => true,
-            Expect::Absent => live.is_none(),
-            Expect::Version(expected) => live.is_some_and(|(_, version, _)| version == expected.0),
-        };
-        if !holds {
-            return Ok(false);
-        }
-        rows.push(found.map(|(row, ..)| row));
-    }
-    for (write, row) in writes.iter().zip(rows) {
-        match write {
-            Write::Put { item, entries, .. } => {
-                cache.forget(&item.key);
-                put(connection, row, item, entries)?;
-            }
-            Write::Delete { key, .. } => {
-                cache.forget(key);
-                connection.prepare_cached("DELETE FROM items WHERE rowid = ?1")?.execute([row])?;
-            }
-            Write::Check { .. } => {}
-        }
-    }
-    Ok(true)
-}
-
-fn put(
-    connection: &Connection,
-    row: Option<i64>,
-    item: &Item,
-    entries: &[IndexEntry],
-) -> rusqlite::Result<()> {
-    static STATEMENTS: LazyLock<[String; 2]> = LazyLock::new(|| {
+) -> rusqlite::Result<(Vec<bool>, usize)> {
+    static PUTS: LazyLock<[String; 2]> = LazyLock::new(|| {
         let columns = format!("version, expires, data, {}", Index::ALL.map(Index::name).join(", "));
         let values = ["?"; 3 + Index::ALL.len()].join(", ");
         // With OR FAIL, SQLite keeps no journal per statement; any error ends the whole transaction anyway.
@@ -169,21 +118,77 @@ fn put(
             format!("UPDATE OR FAIL items SET ({columns}) = ({values}) WHERE rowid = ?"),
         ]
     });
-    let positions = Index::ALL.map(|index| {
-        let entry = entries.iter().find(|entry| entry.index == index)?;
-        Some(format!("{}/{}", entry.partition, entry.position(&item.key)))
-    });
-    let (expires, data, key) =
-        (item.expiry_seconds().map(|seconds| seconds as i64), &item.data[..], item.key.as_str());
-    let (statement, target): (&str, &dyn ToSql) = match &row {
-        None => (&STATEMENTS[0], &key),
-        Some(row) => (&STATEMENTS[1], row),
+    let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+    let written = {
+        let mut table = Table {
+            lookup: &mut *transaction
+                .prepare_cached("SELECT rowid, version, expires FROM items WHERE key = ?1")?,
+            insert: &mut *transaction.prepare_cached(&PUTS[0])?,
+            update: &mut *transaction.prepare_cached(&PUTS[1])?,
+            delete: &mut *transaction.prepare_cached("DELETE FROM items WHERE rowid = ?1")?,
+            bytes: 0,
+        };
+        let run = |task: &Task| match task {
+            Task::Commit { changes, .. } => table.commit(changes, cache, now),
+            Task::Purge => purge(&transaction, now),
+        };
+        (group.iter().map(run).collect::<rusqlite::Result<_>>()?, table.bytes)
     };
-    let fields: [&dyn ToSql; 3] = [&item.version.0, &expires, &data];
-    let values =
-        fields.into_iter().chain(positions.iter().map(|position| position as &dyn ToSql)).chain([target]);
-    connection.prepare_cached(statement)?.execute(rusqlite::params_from_iter(values))?;
-    Ok(())
+    transaction.commit().map(|()| written)
+}
+
+struct Table<'s, 'c> {
+    lookup: &'s mut Statement<'c>,
+    insert: &'s mut Statement<'c>,
+    update: &'s mut Statement<'c>,
+    delete: &'s mut Statement<'c>,
+    bytes: usize,
+}
+
+impl Table<'_, '_> {
+    /// Checks every condition before changing anything, so a refused commit needs no rollback.
+    fn commit(&mut self, changes: &[Change], cache: &ItemCache, now: i64) -> rusqlite::Result<bool> {
+        let mut rows = Vec::with_capacity(changes.len());
+        for Change { key, expect, .. } in changes {
+            let found: Option<(i64, i64, Option<i64>)> =
+                self.lookup.query_row([key.as_str()], |row| row.try_into()).optional()?;
+            let live = found.filter(|(_, _, expires)| expires.is_none_or(|expires| expires > now));
+            let holds = match expect {
+                Expect::Anything => true,
+                Expect::Absent => live.is_none(),
+                Expect::Version(expected) => live.is_some_and(|(_, version, _)| version == expected.0),
+            };
+            if !holds {
+                return Ok(false);
+            }
+            rows.push(found.map(|(row, ..)| row));
+        }
+        for (Change { key, effect, .. }, row) in changes.iter().zip(rows) {
+            if !matches!(effect, Effect::None) {
+                cache.forget(key);
+            }
+            match effect {
+                Effect::Put(item, columns) => self.put(row, item, columns)?,
+                Effect::Delete => _ = self.delete.execute([row])?,
+                Effect::None => {}
+            }
+        }
+        Ok(true)
+    }
+
+    fn put(&mut self, row: Option<i64>, item: &Item, columns: &[Option<String>]) -> rusqlite::Result<()> {
+        let (expires, data, key) =
+            (item.expiry_seconds().map(|seconds| seconds as i64), &item.data[..], item.key.as_str());
+        let (statement, target): (_, &dyn ToSql) = match &row {
+            None => (&mut self.insert, &key),
+            Some(row) => (&mut self.update, row),
+        };
+        let fields: [&dyn ToSql; 3] = [&item.version.0, &expires, &data];
+        let values =
+            fields.into_iter().chain(columns.iter().map(|column| column as &dyn ToSql)).chain([target]);
+        self.bytes += data.len();
+        statement.execute(rusqlite::params_from_iter(values)).map(drop)
+    }
 }
 
 fn purge(connection: &Connection, now: i64) -> rusqlite::Result<bool> {
