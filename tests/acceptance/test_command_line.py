@@ -126,13 +126,15 @@ def test_apply_checks_all_first_and_changes_only_what_differs(tocsin, receiver, 
     for bad, words in [
         (text.replace("2h", "soon"), f"alarm_rules.{code}.repeat"),
         (text.replace(f'partner = "{code}', 'partner = "x'), "there would be no partner x"),
+        (text.replace('username = "tocsin"', 'headers = "key: hunter2"'), "line 4: expected a map"),
+        (text.replace("{SECRET}", "SECRET"), "needs braces"),
         (text.replace("SECRET", "UNSET"), "variable UNSET"),
         (text.replace('password = "${SECRET}"', 'pasword = "hunter2"'), "line 5: unknown field `pasword`"),
     ]:
         refusal = command.run("apply", "-", input=bad, code=1).stderr
         assert words in refusal and "hunter2" not in refusal
     tocsin.admin.call("GET", f"/v1/partners/{code}", status=404)
-    assert f"The key of {code}, shown only this once: tocsin_" in command("apply", "-", input=text)
+    assert "tocsin_" not in command("apply", "-", input=text)
     assert tocsin.admin.get(f"/v1/alarm-rules/{code}")["notify"] == [desk_id]
     assert effects(text) == [("unchanged",)] * 3
     changed = effects(text.replace("2h", "3h"), by=Command(tocsin.admin, SECRET="other"))
@@ -143,14 +145,37 @@ def test_apply_checks_all_first_and_changes_only_what_differs(tocsin, receiver, 
     tocsin.admin.call("DELETE", f"/v1/alarm-rules/{code}", status=204)
 
 
-def test_apply_prunes_only_the_sections_in_the_file(serve):
+def test_apply_prunes_only_what_is_safe_to_lose(serve, receiver):
     server = serve()
     command = Command(server.admin, EAST_PASSWORD="p")
     command("recipients", "add", "Duty desk", "--inbox")
-    command("apply", ROOT / "examples/city/tocsin.toml")
-    command("apply", "-", "--prune", input="[partners.west]")
+    command("apply", ROOT / "examples/city/tocsin.toml", "--prune")
+    assert "no partner city" in command.run("apply", "-", "--prune", input="[partners.west]", code=1).stderr
+    command("partners", "set", "east", "--address", receiver.hook(503).url)
+    message = server.admin.request("POST", "/relay/east", data="<a/>").headers["Tocsin-Message-Id"]
+    waiting, emptied = server.admin.delivery(message, "retrying")["id"], "[partners.west]\n[alarm_rules]"
+    assert "orders still wait" in command.run("apply", "-", "--prune", "--dry-run", input=emptied, code=1).stderr
+    assert command.json("resend", "--all") == {"resending": False}
+    command.run("resend", "--partner", "nosuch", code=4)
+    command("deliveries", "discard", waiting)
+    command("apply", "-", "--prune", input=emptied)
     assert [row["code"] for row in command.json("partners", "list")] == ["west"]
+    assert set(server.admin.get("/v1/alarm-rules")) == {"tray", "rejected", "backlog", "budget"}
     assert "dispatch" in server.admin.get("/v1/interfaces")
+
+
+@pytest.mark.parametrize("answer", [200, 202, (200, {}, b"{}"), (200, {}, b"<html>")])
+def test_another_servers_answer_is_no_success(receiver, answer):
+    command = Command(Client(receiver.hook(answer).url))
+    assert "check the URL" in command.run("send", "--to", "0" * 26, "Flood", code=1).stderr
+    assert "check the URL" in command.run("recipients", "list", code=1).stderr
+
+
+def test_a_failure_keeps_its_exit_code_when_nobody_reads(standalone, receiver):
+    to = standalone.admin.register(http=receiver.hook(410).url)
+    with Command(standalone.admin).start("send", "--to", to, "x", "--wait", "60s") as sending:
+        sending.stdout.close()
+        assert sending.wait(60) == 6
 
 
 def test_bash_completes_a_command():

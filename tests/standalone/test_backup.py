@@ -87,3 +87,18 @@ def test_a_lost_admin_key_is_replaced(serve, tmp_path):
         200,
         200,
     ]
+
+
+def test_an_import_keeps_to_a_new_store_and_leaves_a_way_in(serve, tmp_path):
+    server, data, file = serve(), tmp_path / "tocsin-data", tmp_path / "backup.gz"
+    server.admin.with_scopes("publish")
+    server.admin.call("PUT", "/v1/interfaces/mine", {}, 204)
+    server.stop()
+    Command()("export", "--data", data, file)
+    assert "already holds data" in Command().run("import", "--data", data, file, code=1).stderr
+    (other := tmp_path / "other").mkdir()
+    Command()("import", "--data", other / "tocsin-data", file)
+    with Standalone(other, admin_key=None) as moved:
+        assert "mine" in moved.admin.with_key((other / "tocsin-data/admin-key").read_text().strip()).get(
+            "/v1/interfaces"
+        )

@@ -1,5 +1,6 @@
 """Starting and stopping `tocsin serve`."""
 
+import http.client
 import json
 import os
 import pty
@@ -152,3 +153,13 @@ def test_the_log_holds_no_key_address_or_body(serve, receiver):
     assert not any(
         secret in server.log() for secret in (client.key, ADMIN_KEY, "hunter2", "confidential", receiver.url)
     )
+
+
+def test_a_waiting_reader_does_not_hold_up_a_stop(serve):
+    # With this deadline the server gives up after six seconds, and would cut the reader off.
+    server = serve(attempt_timeout="1s")
+    server.admin.call("PUT", "/v1/topics/gates", {}, 201)
+    reader = http.client.HTTPConnection(server.url.removeprefix("http://"))
+    reader.request("GET", f"/v1/topics/gates/entries?wait=20s&authkey={ADMIN_KEY}")
+    server.admin.with_key(ADMIN_KEY).call("PUT", "/v1/topics/other", {}, 201)
+    assert server.stop(signal.SIGTERM) == 0 and json.load(reader.getresponse())["items"] == []

@@ -1,6 +1,5 @@
 //! How a command ends.
 
-use std::io::ErrorKind;
 use std::process::ExitCode;
 
 pub const CODES: &str = "\
@@ -30,10 +29,6 @@ pub enum Exit {
 
 pub fn report(ran: anyhow::Result<()>) -> ExitCode {
     let Err(error) = ran else { return ExitCode::SUCCESS };
-    // Whoever was reading, such as `head`, has had enough.
-    if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
-        return ExitCode::SUCCESS;
-    }
     eprintln!("tocsin: {}", crate::client::printable(&format!("{error:#}")));
     ExitCode::from(match error.downcast_ref() {
         None | Some(Exit::Refused(_)) => 1,

@@ -92,7 +92,7 @@ impl Function {
 
     async fn serve_by(&self, senders: Senders, routes: Router<Site>) -> Result<()> {
         let public_url = self.environment.settings.public_url()?;
-let engine = self.engine(senders, Vec::new())?;
+        let engine = self.engine(senders, Vec::new())?;
         self.connect(&engine).await;
         gateway::serve(Site::new(engine, public_url.as_deref()).serve(routes), &self.metrics).await
     }
@@ -100,7 +100,8 @@ let engine = self.engine(senders, Vec::new())?;
     /// Opens the connections that the first event will need, so that it waits for no handshake.
     pub async fn connect(&self, engine: &Engine) {
         // The others seldom wake a job, and the roles of some may not ask SQS anything.
-        let wakes = self.operation().is_none_or(|operation| ["DoNotification", "Alert", "Work"].contains(&operation));
+        let wakes =
+            self.operation().is_none_or(|operation| ["DoNotification", "Alert", "Work"].contains(&operation));
         if self.operation() != Some("GetWSDL") {
             let _ = tokio::time::timeout(SECOND, engine.connect(wakes)).await;
         }

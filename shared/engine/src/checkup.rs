@@ -128,7 +128,10 @@ impl Engine {
             Ok(status @ (300..=399 | 404 | 502..=504)) => {
                 Finding::warning(&subject, format!("it answers a GET with {status}"), "Check its URL.")
             }
-            Ok(status) => Finding::good(&subject, format!("it answers a GET with {status}")),
+            Ok(status) => Finding::good(
+                &subject,
+                format!("its server answers a GET with {status}; only an order would try the rest"),
+            ),
             Err(failure) => Finding::fault(&subject, failure.detail, "Check its URL, and the route to it."),
         })
     }

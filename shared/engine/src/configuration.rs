@@ -1,14 +1,16 @@
 //! Bringing the partners, interfaces and alarm rules in line with one description of them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use tocsin_core::access::{Caller, Scope};
 use tocsin_core::alarm::AlarmRule;
-use tocsin_core::{Error, Result, limits, text};
+use tocsin_core::{Code, Error, Result, limits, text};
 use tocsin_orders::Interface;
+use tocsin_store::Index;
 use utoipa::ToSchema;
 
+use crate::delivery::partition;
 use crate::mechanisms::record::check_size;
 use crate::relay::Interfaces;
 use crate::{Engine, Partner, PartnerSettings};
@@ -50,7 +52,8 @@ struct Section<T> {
     stored: BTreeMap<String, T>,
     wanted: BTreeMap<String, T>,
     is_described: bool,
-    prunes: bool,
+    /// Those that are stored and not wanted, if they are to go.
+    pruned: BTreeSet<String>,
 }
 
 impl<T: Serialize + Clone> Section<T> {
@@ -62,7 +65,7 @@ impl<T: Serialize + Clone> Section<T> {
     ) -> Result<Self> {
         let is_described = described.is_some();
         let mut section =
-            Self { name, stored, wanted: BTreeMap::new(), is_described, prunes: prunes && is_described };
+            Self { name, stored, wanted: BTreeMap::new(), is_described, pruned: BTreeSet::new() };
         for (typed, value) in described.unwrap_or_default() {
             let code = text::code(&typed).map_err(|error| error.at(name))?;
             if section.wanted.insert(code.clone(), value).is_some() {
@@ -73,11 +76,13 @@ impl<T: Serialize + Clone> Section<T> {
                 ));
             }
         }
+        let unlisted = section.stored.keys().filter(|name| !section.wanted.contains_key(*name));
+        section.pruned = unlisted.filter(|_| prunes && is_described).cloned().collect();
         Ok(section)
     }
 
     fn result(&self) -> BTreeMap<String, T> {
-        let kept = self.stored.iter().filter(|_| !self.prunes);
+        let kept = self.stored.iter().filter(|(name, _)| !self.pruned.contains(*name));
         kept.chain(&self.wanted).map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 
@@ -88,7 +93,7 @@ impl<T: Serialize + Clone> Section<T> {
             let mut settings = Vec::new();
             let effect = match (self.stored.get(name), self.wanted.get(name)) {
                 (None, _) => Effect::Added,
-                (_, None) if self.prunes => Effect::Removed,
+                (_, None) if self.pruned.contains(name) => Effect::Removed,
                 (_, None) => Effect::Unlisted,
                 (Some(old), Some(new)) => {
                     let (old, new) = (serde_json::json!(old), serde_json::json!(new));
@@ -120,11 +125,18 @@ impl Engine {
     ) -> Result<Vec<Difference>> {
         caller.require(Scope::Admin)?;
         let partners = self.all_partners().await?.into_iter().map(|partner| (partner.code, partner.settings));
-        let rules = self.alarm_rules(caller).await?.into_iter().map(|named| (named.name, named.rule));
+        let all_rules = self.alarm_rules(caller).await?;
+        let rules = all_rules.iter().cloned().map(|named| (named.name, named.rule));
         let mut partners = Section::new("partners", partners.collect(), described.partners, prunes)?;
         let interfaces =
             Section::new("interfaces", self.interfaces(caller).await?, described.interfaces, prunes)?;
         let mut rules = Section::new("alarm_rules", rules.collect(), described.alarm_rules, prunes)?;
+        // A file that never mentions them must not silence the alarms that exist from the start.
+        all_rules
+            .iter()
+            .filter(|named| named.is_built_in())
+            .for_each(|named| _ = rules.pruned.remove(&named.name));
+        self.require_no_failing_orders(&partners.pruned).await?;
         self.check_sections(&mut partners, &interfaces, &mut rules).await?;
 
         let (mut of_partners, of_interfaces, of_rules) =
@@ -157,6 +169,21 @@ impl Engine {
         Ok([of_partners, of_interfaces, of_rules].into_iter().flatten().collect())
     }
 
+    async fn require_no_failing_orders(&self, leaving: &BTreeSet<String>) -> Result<()> {
+        for partition in [partition::TRAY, partition::NOT_IN_TRAY] {
+            if let Some(code) = self
+                .count_by_partner(Index::Standing, partition)
+                .await?
+                .keys()
+                .find(|code| leaving.contains(*code))
+            {
+                let detail = "orders still wait for it; resend or discard them before it is pruned";
+                return Err(within("partners", code, Error::new(Code::Conflict, detail)));
+            }
+        }
+        Ok(())
+    }
+
     /// Also puts what is wanted into its stored spelling, so that it can be compared.
     async fn check_sections(
         &self,
@@ -184,8 +211,12 @@ impl Engine {
         }
         for (name, rule) in &mut rules.wanted {
             *rule = self.checked_rule(rule.clone()).await.map_err(|error| within(rules.name, name, error))?;
-            if let Some(code) = rule.partner.as_ref().filter(|code| !codes.contains_key(*code)) {
-                return Err(within(rules.name, name, unknown(code, "partner")));
+        }
+        for (name, rule) in rules.result() {
+            let is_concerned =
+                |code: &String| rules.wanted.contains_key(&name) || partners.pruned.contains(code);
+            if let Some(code) = rule.partner.filter(|code| !codes.contains_key(code) && is_concerned(code)) {
+                return Err(within(rules.name, &name, unknown(&code, "partner")));
             }
         }
         limits::check("this Tocsin", codes.len(), limits::PARTNERS, "partners")?;

@@ -16,7 +16,7 @@ use crate::{Act, Engine};
 pub const GATEWAY_CHANNELS: [Channel; 3] = [Channel::Sms, Channel::Phone, Channel::Fax];
 
 #[derive(Serialize, Deserialize)]
-struct ChannelGateway(Channel, Gateway);
+pub struct ChannelGateway(Channel, Gateway);
 
 fn gateway_key(channel: Channel) -> Key {
     Key::new(ChannelGateway::COLLECTION, channel)

@@ -110,12 +110,13 @@ impl Engine {
         self.commit_new(commit).await.map(|()| (key, secret))
     }
 
-    /// Whether nobody could get in yet. Revoked keys count as keys, so a restart does not undo a revocation.
+    /// Whether there has never been an admin's key. A revoked one counts, so a restart does not undo a revocation.
     pub async fn needs_first_key(&self) -> Result<bool> {
         if self.config.admin_key.is_some() {
             return Ok(false);
         }
-        Ok(self.query::<ApiKey>(&Range::of(ApiKey::COLLECTION).limit(1)).await?.items.is_empty())
+        let keys = self.query_all::<ApiKey>(Range::of(ApiKey::COLLECTION)).await?;
+        Ok(!keys.iter().any(|key| key.scopes.contains(&Scope::Admin)))
     }
 
     /// For whoever has the store itself. It revokes the key that was stored this way before.

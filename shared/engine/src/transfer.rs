@@ -5,6 +5,7 @@ use std::time::Duration;
 use data_encoding::BASE64;
 use serde::{Deserialize, Serialize};
 use tocsin_core::access::{Caller, Scope};
+use tocsin_core::pacing::Pacing;
 use tocsin_core::{Code, Error, Id, Result, Time, limits};
 use tocsin_store::{
     Expect, Index, IndexEntry, Indexed, Item, Key, Page, Range, Version, Write, check_limits,
@@ -13,18 +14,25 @@ use utoipa::ToSchema;
 
 use crate::checkup::Checkup;
 use crate::delivery::Delivery;
+use crate::gateway::ChannelGateway;
 use crate::jams::Jam;
 use crate::mechanisms::commit::{Commit, contended};
 use crate::mechanisms::record::{Record, check_format, decode, unavailable};
+use crate::relay::Interfaces;
 use crate::sas::{Advertisement, Patrol, Subscription};
 use crate::tick::Pulse;
 use crate::trouble::RollUp;
+use crate::watchdog::Rules;
 use crate::{Act, AuditEntry, Engine, Partner, Recipient, Topic};
 
 /// These describe the running processes rather than the data.
 const LEFT_BEHIND: [&str; 5] =
     [Pulse::COLLECTION, Patrol::COLLECTION, Jam::COLLECTION, Checkup::COLLECTION, Import::COLLECTION];
-const IN_USE: [&str; 6] = [
+const IN_USE: [&str; 10] = [
+    Interfaces::COLLECTION,
+    Rules::COLLECTION,
+    ChannelGateway::COLLECTION,
+    Pacing::COLLECTION,
     Recipient::COLLECTION,
     Delivery::COLLECTION,
     Partner::COLLECTION,

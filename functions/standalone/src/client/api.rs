@@ -194,7 +194,10 @@ impl Request<'_> {
             self =
                 self.with("cursor", cursor).with("limit", Some((most - items.len()).min(limits::PAGE_ITEMS)));
             let mut page = self.send().await?;
-            let found = page["items"].as_array_mut().map(std::mem::take).unwrap_or_default();
+            let found = page["items"]
+                .as_array_mut()
+                .map(std::mem::take)
+                .context("the answer is no list; check the URL")?;
             bar.inc(found.len() as u64);
             items.extend(found.into_iter().filter(&keeps));
             cursor = page["next"].as_str().map(str::to_owned);
@@ -228,8 +231,10 @@ pub async fn answer_to(request: RequestBuilder, site: &Url) -> Result<Value, Exi
     };
     let answer = request.send().await.map_err(unanswered)?;
     let (status, bytes) = (answer.status(), answer.bytes().await.map_err(unanswered)?);
-    let body =
-        if bytes.is_empty() { Some(Value::Null) } else { serde_json::from_slice::<Value>(&bytes).ok() };
+    let body = match status.as_u16() {
+        202 | 204 if bytes.is_empty() => Some(Value::Null),
+        _ => serde_json::from_slice(&bytes).ok().filter(Value::is_object),
+    };
     let problem = body.as_ref().and_then(|body| {
         let (detail, place) = (body["detail"].as_str()?.into(), body["place"].as_str().map(Into::into));
         Some(tocsin_core::Error { code: tocsin_core::Code::Internal, detail, place }.in_one_line())

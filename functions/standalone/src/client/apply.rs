@@ -1,8 +1,9 @@
 //! `tocsin apply`: a configuration that is kept in git.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use tocsin_engine::Configuration;
 
@@ -32,7 +33,7 @@ const COLUMNS: &[Column] = &[
 
 pub async fn run(Options { file, dry_run, prune, connection }: Options) -> Result<()> {
     let (api, text) = (connection.open()?, input::text_of(&file)?);
-    // The parser's own display would quote the line, which may hold a password.
+    // The parser's own display would quote the line or the value, which may hold a password.
     let mut described: Configuration = toml::from_str(&text).map_err(|error| {
         let line = 1 + error
             .span()
@@ -40,12 +41,18 @@ pub async fn run(Options { file, dry_run, prune, connection }: Options) -> Resul
             .unwrap_or_default()
             .matches('\n')
             .count();
-        anyhow::anyhow!("{}, line {line}: {}", file.display(), error.message())
+        let cause = match error.message().rsplit_once(", expected ") {
+            Some((found, wanted)) if found.starts_with("invalid") => format!("expected {wanted}"),
+            _ => error.message().into(),
+        };
+        anyhow::anyhow!("{}, line {line}: {cause}", file.display())
     })?;
     for partner in described.partners.iter_mut().flat_map(|partners| partners.values_mut()) {
         let optional = [&mut partner.url, &mut partner.username, &mut partner.password].into_iter().flatten();
         for setting in optional.chain(partner.headers.values_mut()).chain(partner.interface_urls.values_mut())
         {
+            let is_bare = setting.strip_prefix('$').is_some_and(|name| std::env::var_os(name).is_some());
+            ensure!(!is_bare, "a variable needs braces, as in ${{NAME}}");
             *setting = with_variables(setting)?;
         }
     }
@@ -59,7 +66,13 @@ pub async fn run(Options { file, dry_run, prune, connection }: Options) -> Resul
     api.print_items(&answer, COLUMNS)?;
     for made in answer["items"].as_array().into_iter().flatten().filter(|_| !api.prints_json) {
         if let (Some(name), Some(key)) = (made["name"].as_str(), made["key"].as_str()) {
-            super::say(format_args!("The key of {name}, shown only this once: {key}"))?;
+            // Anything but a terminal is probably a pipeline's log.
+            super::say(match std::io::stdout().is_terminal() {
+                true => format!("The key of {name}, shown only this once: {key}"),
+                false => {
+                    format!("For a key of {name}: tocsin keys add {name} --scopes relay --partner {name}")
+                }
+            })?;
         }
     }
     if dry_run {

@@ -1,7 +1,7 @@
 //! Tables for people, and JSON for scripts.
 
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -14,9 +14,17 @@ use super::Api;
 /// A heading, and JSON pointers into a row, of which the first with a value counts.
 pub type Column = (&'static str, &'static [&'static str]);
 
-/// Unlike `println!`, it does not panic when the reader has gone.
+/// That the reader has gone, as `head` does, is no error.
 pub fn say(text: impl Display) -> Result<()> {
-    Ok(writeln!(std::io::stdout(), "{text}")?)
+    say_if_read(text).map(drop)
+}
+
+/// Says whether anybody still reads.
+pub fn say_if_read(text: impl Display) -> Result<bool> {
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+        written => Ok(written.map(|()| true)?),
+    }
 }
 
 /// Without the characters by which somebody's text could command a terminal, or pass for another row.

@@ -31,7 +31,7 @@ pub struct Settings {
     #[arg(long, value_name = "CODES", value_delimiter = ',', num_args = 0..=1)]
     may_send_to: Option<Vec<String>>,
     /// For Basic authentication there
-    #[arg(long)]
+    #[arg(long, requires = "password_file")]
     username: Option<String>,
     /// A file that holds its password, or - for standard input
     #[arg(long, value_name = "FILE")]

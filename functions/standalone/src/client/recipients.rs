@@ -1,6 +1,6 @@
 //! `tocsin recipients`.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 use tocsin_core::Id;
@@ -132,8 +132,11 @@ pub async fn ids_of(api: &Api, typed: Vec<String>) -> Result<Vec<String>> {
         return Ok(typed);
     }
     let name_of = |recipient: &Value| plain(recipient["name"].as_str().unwrap_or_default());
-    let (found, _) =
-        api.get(&["recipients"]).collect(usize::MAX, |one| names.contains(&name_of(one))).await?;
+    let (found, _) = api
+        .get(&["recipients"])
+        .collect(usize::MAX, |one| names.contains(&name_of(one)))
+        .await
+        .context("cannot look up a name, where an id would need no list")?;
     let id_of = |typed: String| {
         let ids: Vec<String> =
             found.iter().filter(|one| name_of(one) == plain(&typed)).map(|one| words(&one["id"])).collect();

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::{ArgGroup, Args};
-use serde_json::{Value, json};
+use serde_json::json;
 use tocsin_core::limits;
 
 use super::{Connection, progress};
@@ -27,7 +27,18 @@ pub async fn run(Options { ids, partner, connection, .. }: Options) -> Result<()
     let api = connection.open()?;
     let tray = || api.post(&["tray", "resend"]);
     match &ids[..] {
-        [] => _ = tray().json(json!({"partner": partner.as_deref().unwrap_or("*")})).send().await?,
+        [] => {
+            let (waiting, _) =
+                api.get(&["tray"]).with("partner", partner.as_ref()).collect(1, |_| true).await?;
+            if waiting.is_empty() {
+                if let Some(code) = &partner {
+                    api.get(&["partners", code]).send().await?;
+                }
+                let line = "Nothing is in the tray. To resend a delivery that is still retrying, or was refused, give its id.";
+                return api.print_result(&json!({"resending": false}), line);
+            }
+            tray().json(json!({"partner": partner.as_deref().unwrap_or("*")})).send().await?;
+        }
         [id] => _ = api.post(&["deliveries", id, "resend"]).send().await?,
         _ => {
             let bar = progress("Resending", Some(ids.len() as u64));
@@ -37,5 +48,5 @@ pub async fn run(Options { ids, partner, connection, .. }: Options) -> Result<()
             }
         }
     }
-    api.print_result(&Value::Null, "Resending.")
+    api.print_result(&json!({"resending": true}), "Resending.")
 }

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::{Value, json};
+use tocsin_core::Id;
 use tocsin_core::schedule::parse_duration;
 
-use super::output::words;
 use super::{Api, Connection, deliveries, input, progress, recipients};
 use crate::exit::Exit;
 
@@ -40,16 +40,21 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let api = options.connection.open()?;
+    let (api, body) = (options.connection.open()?, options.body.as_deref().map(input::text_of).transpose()?);
+    ensure!(options.text.iter().chain(&body).any(|text| !text.trim().is_empty()), "the message is empty");
     let message = json!({
         "to": recipients::ids_of(&api, options.to).await?,
         "short": options.text,
-        "body": options.body.as_deref().map(input::text_of).transpose()?,
+        "body": body,
         "content_type": options.content_type,
         "channel": options.channel,
     });
     let answer = api.post(&["messages"]).json(message).once(options.idempotency_key).send().await?;
-    let id = words(&answer["id"]);
+    let id = answer["id"]
+        .as_str()
+        .and_then(Id::parse)
+        .context("the answer names no message; check the URL")?
+        .to_string();
     match options.wait {
         Some(patience) => follow(&api, &id, patience).await,
         None => api.print_result(&answer, id),

@@ -103,6 +103,7 @@ impl Service {
         }
 
         tracing::info!("stopping once the requests and attempts in progress have ended");
+        engine.end_waits();
         tokio::select! {
             _ = tokio::time::timeout(grace, async { tokio::join!(server.stop(), queue.stop()) }) => {}
             // Someone who asks twice does not want to wait. Nothing accepted is lost either way.

@@ -28,7 +28,7 @@ pub async fn prepare(engine: &Engine, folder: &Folder<'_>, address: SocketAddr) 
             (format!("The admin key is in {}", file.display()), format!("$(cat '{quoted}')"))
         }
         None => {
-            ("The lines below take the admin key from TOCSIN_ADMIN_KEY.".into(), "$TOCSIN_ADMIN_KEY".into())
+            ("The lines below take the admin key from TOCSIN_ADMIN_KEY; `tocsin keys recover` replaces a lost one.".into(), "$TOCSIN_ADMIN_KEY".into())
         }
     };
     let console = format!("{}/console", engine.config.url.as_deref().unwrap_or_default());

@@ -6,4 +6,4 @@ mod push;
 mod rules;
 
 pub use self::alarms::ActiveAlarm;
-pub use self::rules::NamedRule;
+pub use self::rules::{NamedRule, Rules};

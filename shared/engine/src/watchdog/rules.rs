@@ -20,6 +20,10 @@ pub struct NamedRule {
 }
 
 impl NamedRule {
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.created == Time::default()
+    }
+
     pub(super) fn meaning(&self) -> Id {
         let AlarmRule { kind, partner, notify, .. } = &self.rule;
         let parts = [
@@ -33,7 +37,7 @@ impl NamedRule {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Rules(Vec<NamedRule>);
+pub struct Rules(Vec<NamedRule>);
 
 /// These hold until somebody changes the rules.
 impl Default for Rules {

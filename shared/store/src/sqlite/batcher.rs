@@ -12,9 +12,10 @@ const BATCH: usize = 512;
 
 /// The request goes back with its answer, since memory is cheapest to free where it was taken.
 type Waiting<Q, A> = (Q, oneshot::Sender<(Q, Result<A, StoreError>)>);
+type Queue<Q, A> = mpsc::Sender<Waiting<Q, A>>;
 
 pub struct Batcher<Q, A> {
-    running: Option<(mpsc::Sender<Waiting<Q, A>>, JoinHandle<()>)>,
+    running: Option<(Queue<Q, A>, JoinHandle<()>)>,
 }
 
 impl<Q: Send + 'static, A: Send + 'static> Batcher<Q, A> {

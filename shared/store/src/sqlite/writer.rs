@@ -28,7 +28,6 @@ pub struct Change {
     effect: Effect,
 }
 
-#[expect(clippy::large_enum_variant, reason = "nearly all are puts")]
 enum Effect {
     /// With the value of each index's column.
     Put(Item, [Option<String>; Index::ALL.len()]),

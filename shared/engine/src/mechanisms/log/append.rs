@@ -26,18 +26,18 @@ const BELLS: usize = 256;
 pub struct Appends {
     /// For each log with a commit under way.
     waiting: Mutex<HashMap<Id, VecDeque<Append>>>,
-    /// Each is shared by many logs, so a reader may wake for nothing.
-    bells: Vec<watch::Sender<()>>,
+    /// Each is shared by many logs, so a reader may wake for nothing. True once the process is stopping.
+    bells: Vec<watch::Sender<bool>>,
 }
 
 impl Default for Appends {
     fn default() -> Self {
-        Self { waiting: Mutex::default(), bells: (0..BELLS).map(|_| watch::Sender::new(())).collect() }
+        Self { waiting: Mutex::default(), bells: (0..BELLS).map(|_| watch::Sender::new(false)).collect() }
     }
 }
 
 impl Appends {
-    pub(super) fn bell(&self, log: Id) -> &watch::Sender<()> {
+    pub(super) fn bell(&self, log: Id) -> &watch::Sender<bool> {
         &self.bells[u128::from_be_bytes(log.to_bytes()) as usize % BELLS]
     }
 }
@@ -59,6 +59,11 @@ struct Append {
 }
 
 impl Engine {
+    /// Has every reader that waits for entries, now or later, answer at once with what there is.
+    pub fn end_waits(&self) {
+        self.appends.bells.iter().for_each(|bell| _ = bell.send_replace(true));
+    }
+
     /// Returns the first entry's `seq`. For a repeat, that is the first answer.
     pub(crate) async fn append(&self, log: Id, addition: Addition) -> Result<u64> {
         self.enqueue(log, addition).await.map_err(internal)?
@@ -83,7 +88,7 @@ impl Engine {
                 let _ = done.send(first.clone());
                 first = first.map(|first| first + addition.entries.len() as u64);
             }
-            self.appends.bell(log).send_replace(());
+            self.appends.bell(log).send_modify(|_| ());
         }
     }
 

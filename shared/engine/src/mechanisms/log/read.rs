@@ -45,7 +45,7 @@ impl Run {
 
 /// Begin it before the first look, so that no append falls between that and the wait.
 pub struct Vigil {
-    bell: watch::Receiver<()>,
+    bell: watch::Receiver<bool>,
     poll: Duration,
     until: Instant,
 }
@@ -54,10 +54,11 @@ impl Vigil {
     /// False once its time is up; otherwise it is worth looking again.
     pub async fn goes_on(&mut self) -> bool {
         let left = self.until.saturating_duration_since(Instant::now());
-        if !left.is_zero() {
-            let _ = tokio::time::timeout(left.min(self.poll), self.bell.changed()).await;
+        if left.is_zero() || *self.bell.borrow() {
+            return false;
         }
-        !left.is_zero()
+        let _ = tokio::time::timeout(left.min(self.poll), self.bell.changed()).await;
+        true
     }
 }
 
