@@ -54,6 +54,20 @@ impl Engine {
             .collect())
     }
 
+    pub(crate) async fn require_channels(&self, channels: BTreeSet<Channel>) -> Result<()> {
+        let missing = if channels.is_subset(&self.config.channels) {
+            BTreeSet::new()
+        } else {
+            &channels - &self.channels().await?
+        };
+        if missing.is_empty() {
+            return Ok(());
+        }
+        let names: Vec<&str> = missing.into_iter().map(Channel::name).collect();
+        let detail = format!("this Tocsin has no provider for {}", names.join(", "));
+        Err(Error::new(Code::ChannelNotConfigured, detail).at(names.join(",")))
+    }
+
     /// Without its credentials.
     pub async fn gateway(&self, caller: &Caller, channel: Channel) -> Result<Option<Gateway>> {
         key_for(caller, channel)?;

@@ -6,6 +6,7 @@ mod audit;
 mod board;
 mod checkup;
 mod configuration;
+mod contacts;
 mod deliveries;
 mod delivery;
 mod events;
@@ -65,6 +66,7 @@ pub use board::{
 };
 pub use checkup::Checkup;
 pub use configuration::{Configuration, Difference, Effect};
+pub use contacts::{Contact, NewEndpoint};
 pub use deliveries::{DeliveryView, OrderView};
 pub use delivery::{Action, Hold};
 pub use events::{Event, Levels, Meter};
@@ -78,7 +80,7 @@ pub use notify::Draft;
 pub use pacing::Spending;
 pub use paging::PageRequest;
 pub use receipts::Provider;
-pub use recipients::{Contact, NewEndpoint, Reach, Recipient, RecipientChange};
+pub use recipients::{Reach, Recipient, RecipientChange};
 pub use relay::{Correction, Incoming, KeptAnswer, OrderTexts, Partner, PartnerSettings, Relayed, Reply};
 pub use roll_call::{Enrolled, Enrolment};
 pub use sas::{

@@ -1,18 +1,17 @@
-//! Recipients and their endpoints.
+//! Recipients: registering, finding, changing and removing them.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use tocsin_core::access::{Caller, Scope};
-use tocsin_core::endpoint::{Channel, Endpoint, http_url};
-use tocsin_core::phone::Numbering;
-use tocsin_core::{Code, Error, Id, Result, SigningSecret, Time, limits, text};
+use tocsin_core::endpoint::{Channel, Endpoint};
+use tocsin_core::{Code, Error, Id, Result, Time, text};
 use tocsin_store::{Expect, Index, IndexEntry, Key, Order, Page, Range};
 
 use crate::mechanisms::blob::Blob;
 use crate::mechanisms::commit::{Commit, RACES, back_off, contended};
 use crate::mechanisms::record::{Record, Stored};
-use crate::{Act, Engine, PageRequest};
+use crate::{Act, Contact, Engine, NewEndpoint, PageRequest};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Recipient {
@@ -27,26 +26,6 @@ pub struct Recipient {
 pub enum Reach {
     Contacts(Vec<Contact>),
     Group(Blob),
-}
-
-/// An endpoint as one recipient holds it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Contact {
-    pub endpoint: Endpoint,
-    /// Signs what is sent to an HTTP endpoint.
-    pub secret: Option<SigningSecret>,
-}
-
-/// An endpoint as it was typed.
-#[derive(Clone, Debug)]
-pub struct NewEndpoint {
-    pub channel: Channel,
-    pub address: String,
-    pub secret: Option<SigningSecret>,
-    /// A number that has no `+` may still begin with its country code.
-    pub plus_is_implied: bool,
-    /// Where it stands in the request, for an error to name.
-    pub place: String,
 }
 
 /// Additions come first, so what is named in both lists ends up removed, as WNS specifies.
@@ -194,12 +173,6 @@ impl Engine {
         Err(contended())
     }
 
-    /// Whether `typed` is only another spelling of the address `stored`.
-    pub fn is_same_address(&self, typed: &NewEndpoint, stored: &str) -> bool {
-        let stored = Endpoint { channel: typed.channel, address: stored.into() };
-        self.parse_endpoint(Id::default(), typed).is_ok_and(|typed| typed.identity() == stored.identity())
-    }
-
     /// Programs that register their own subscribers would drown the trail, so only those who oversee others are in it.
     pub(crate) fn audit_recipient(
         &self,
@@ -247,78 +220,5 @@ impl Engine {
         let missing = || Error::not_found("recipient");
         let stored = self.load::<Recipient>(&Recipient::key_of(Id::parse(id).ok_or_else(missing)?)).await?;
         stored.filter(|stored| caller.manages(stored.record.owner)).ok_or_else(missing)
-    }
-
-    async fn edit_contacts(
-        &self,
-        id: Id,
-        contacts: &mut Vec<Contact>,
-        add: &[NewEndpoint],
-        remove: &[NewEndpoint],
-    ) -> Result<()> {
-        let within_limit =
-            |count| limits::check("the recipient", count, limits::ENDPOINTS_PER_RECIPIENT, "endpoints");
-        within_limit(add.len())?;
-        self.require_channels(add.iter().map(|new| new.channel).collect()).await?;
-        for new in add {
-            let endpoint = self.open_endpoint(id, new).map_err(|error| error.at(&new.place))?;
-            let secret = new.secret.clone().filter(|_| new.channel == Channel::Http);
-            match contacts.iter_mut().find(|held| held.endpoint.identity() == endpoint.identity()) {
-                Some(held) => held.secret = secret.or(held.secret.take()),
-                None => {
-                    let secret =
-                        (new.channel == Channel::Http).then(|| secret.unwrap_or_else(SigningSecret::random));
-                    contacts.push(Contact { endpoint, secret });
-                }
-            }
-        }
-        for old in remove {
-            let gone = self.parse_endpoint(id, old).map_err(|error| error.at(&old.place))?;
-            // A URL may be named as it is shown, without its credentials, unless that is another endpoint's whole URL.
-            let is_exact = contacts.iter().any(|held| held.endpoint.identity() == gone.identity());
-            contacts.retain(|Contact { endpoint, .. }| match is_exact {
-                true => endpoint.identity() != gone.identity(),
-                false => endpoint.channel != gone.channel || endpoint.shown() != gone.address,
-            });
-        }
-        within_limit(contacts.len())
-    }
-
-    fn open_endpoint(&self, id: Id, new: &NewEndpoint) -> Result<Endpoint> {
-        let endpoint = self.parse_endpoint(id, new)?;
-        if endpoint.channel == Channel::Http {
-            self.config.guard.check_url(&http_url(&endpoint.address)?)?;
-        }
-        // Whatever were sent there would pass for an alert that Tocsin has matched.
-        if endpoint.channel == Channel::Xmpp
-            && self.config.rooms.as_ref().is_some_and(|rooms| rooms.holds(&endpoint.address))
-        {
-            return Err(Error::invalid("this is one of Tocsin's own rooms, which carry only alerts"));
-        }
-        Ok(endpoint)
-    }
-
-    pub(crate) async fn require_channels(&self, channels: BTreeSet<Channel>) -> Result<()> {
-        let missing = if channels.is_subset(&self.config.channels) {
-            BTreeSet::new()
-        } else {
-            &channels - &self.channels().await?
-        };
-        if missing.is_empty() {
-            return Ok(());
-        }
-        let names: Vec<&str> = missing.into_iter().map(Channel::name).collect();
-        let detail = format!("this Tocsin has no provider for {}", names.join(", "));
-        Err(Error::new(Code::ChannelNotConfigured, detail).at(names.join(",")))
-    }
-
-    /// A recipient has at most one inbox, and its address is the recipient's id.
-    fn parse_endpoint(&self, recipient: Id, new: &NewEndpoint) -> Result<Endpoint> {
-        let address = if new.channel == Channel::Inbox { &recipient.to_string() } else { &new.address };
-        Endpoint::parse(
-            new.channel,
-            address,
-            Numbering { region: self.config.phone_region, plus_is_implied: new.plus_is_implied },
-        )
     }
 }

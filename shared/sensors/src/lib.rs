@@ -2,6 +2,7 @@
 
 mod area;
 mod check;
+mod field;
 mod index;
 mod observation;
 mod phenomena;
@@ -16,11 +17,12 @@ mod wording;
 
 pub use area::{Area, Cell, Position};
 pub use check::Check;
+pub use field::{Field, Kind, Role, is_missing, plain_name};
 pub use index::{Bucket, Index};
 pub use observation::{Data, Measure, Observation, Reader};
 pub use rule::{Condition, Operator, Rule, WARNING_LEVEL};
 pub use sensor::{Event, Match, Reading, Sensor, Value};
-pub use structure::{Field, Kind, Role, Separators, Structure, is_missing, plain_name};
+pub use structure::{Separators, Structure};
 pub use track::{Standing, Track};
 pub use view::{MatchView, ReadingView};
 pub use watch::{Firing, Watches};

@@ -1,5 +1,6 @@
 //! Notice boards. A board is a topic whose entries say what has changed, with notices, feedback and accounts beside it.
 
+mod entrance;
 mod feedback;
 mod members;
 mod notices;
@@ -7,8 +8,9 @@ mod notices;
 use tocsin_core::access::{Caller, Scope};
 use tocsin_core::{Code, Error, Id, Result};
 
+pub use self::entrance::BOARD_SESSION;
 pub use self::feedback::{Feedback, Pinned};
-pub use self::members::{BOARD_SESSION, BoardRole, Member, NewMember};
+pub use self::members::{BoardRole, Member, NewMember};
 pub use self::notices::{BoardNotice, NoticeDraft, Opinions};
 use crate::mechanisms::clearance::Clearance;
 use crate::mechanisms::commit::Commit;
