@@ -60,6 +60,20 @@ impl Engine {
         self.fill_page(None, range, page, |entry: &AuditEntry| Some(entry.subject.len())).await
     }
 
+    /// For what programs do so often, such as registering their users, that it would drown the trail.
+    pub(crate) fn audit_if_operator(
+        &self,
+        commit: &mut Commit,
+        caller: &Caller,
+        act: Act,
+        kind: &str,
+        subject: &str,
+    ) {
+        if caller.has(Scope::Operator) {
+            self.audit(commit, caller, act, kind, subject);
+        }
+    }
+
     pub(crate) fn audit(&self, commit: &mut Commit, caller: &Caller, act: Act, kind: &str, subject: &str) {
         let (at, by) = (self.now(), caller.name.clone());
         commit.put(

@@ -43,8 +43,7 @@ pub struct OrderView {
 impl DeliveryView {
     pub(crate) fn new(job: Job<Delivery>, caller: &Caller) -> Self {
         let (next_attempt, mut delivery) = (job.due(), job.work);
-        let sees_address = delivery.order.is_some() || caller.manages(delivery.endpoint_owner);
-        // A receiver's words often repeat its address.
+        let sees_address = delivery.shows_address_to(caller);
         for attempt in delivery.progress.attempts.iter_mut().filter(|_| !sees_address) {
             if let Outcome::Failed(tocsin_core::delivery::Failure { detail, .. })
             | Outcome::Accepted(detail) = &mut attempt.outcome

@@ -163,6 +163,11 @@ impl Delivery {
         caller.manages(self.origin.owner) || self.order.as_deref().is_some_and(oversees)
     }
 
+    /// Whether the caller may see its address, and the receiver's words, which often repeat that.
+    pub fn shows_address_to(&self, caller: &Caller) -> bool {
+        self.order.is_some() || caller.manages(self.endpoint_owner)
+    }
+
     /// Notes a person's act here and in the audit trail.
     pub fn note(&mut self, engine: &Engine, commit: &mut Commit, caller: &Caller, act: Act) {
         if self.actions.len() >= KEPT_ACTIONS {

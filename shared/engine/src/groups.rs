@@ -69,8 +69,8 @@ impl Engine {
         let mut rest = members.after(cursor);
         let ids: Vec<Id> = rest.by_ref().take(page.limit).collect();
         let next = rest.next().and(ids.last()).map(Id::to_string);
-        let found = self.find_many::<Recipient>(&ids).await?;
-        Ok(Page { items: found.into_iter().flatten().map(|member| member.id).collect(), next })
+        let found = self.recipients_among(&ids).await?;
+        Ok(Page { items: found.iter().map(|member| member.id).collect(), next })
     }
 
     /// Whether it has an endpoint, or a member that does. A group too large to look through is taken to.
@@ -82,7 +82,7 @@ impl Engine {
             if next.has_endpoint(only) || looked_at > 200 {
                 return Ok(true);
             }
-            pending.extend(self.find_many(&members).await?.into_iter().flatten());
+            pending.extend(self.recipients_among(&members).await?);
         }
         Ok(false)
     }
@@ -149,7 +149,7 @@ impl Engine {
                 return Ok(());
             }
             let some = pending.split_off(pending.len().saturating_sub(READ_AT_ONCE));
-            for inner in self.find_many::<Recipient>(&some).await?.into_iter().flatten() {
+            for inner in self.recipients_among(&some).await? {
                 pending
                     .extend(self.members_of(&inner).await?.groups.into_iter().filter(|&id| seen.insert(id)));
             }

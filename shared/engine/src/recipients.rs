@@ -57,6 +57,12 @@ impl Recipient {
         self.contacts().iter().any(|contact| only.is_none_or(|only| only == contact.endpoint.channel))
     }
 
+    /// Whether it may be named for messages to come. A group may be empty between shifts, but a person with no such
+    /// address is a mistake.
+    pub(crate) fn may_be_reached(&self, only: Option<Channel>) -> bool {
+        self.is_group() || self.has_endpoint(only)
+    }
+
     pub fn is_group(&self) -> bool {
         matches!(self.reach, Reach::Group(_))
     }
@@ -82,7 +88,12 @@ impl Engine {
     /// Those of a stored list that have not been removed since.
     pub(crate) async fn remaining_recipients(&self, stored: &[String]) -> Result<Vec<Recipient>> {
         let ids: Vec<Id> = stored.iter().filter_map(|id| Id::parse(id)).collect();
-        Ok(self.find_many(&ids).await?.into_iter().flatten().collect())
+        self.recipients_among(&ids).await
+    }
+
+    /// The same, for a list that is stored as ids.
+    pub(crate) async fn recipients_among(&self, ids: &[Id]) -> Result<Vec<Recipient>> {
+        Ok(self.find_many(ids).await?.into_iter().flatten().collect())
     }
 
     pub async fn register(
@@ -173,7 +184,6 @@ impl Engine {
         Err(contended())
     }
 
-    /// Programs that register their own subscribers would drown the trail, so only those who oversee others are in it.
     pub(crate) fn audit_recipient(
         &self,
         commit: &mut Commit,
@@ -181,9 +191,8 @@ impl Engine {
         act: Act,
         recipient: &Recipient,
     ) {
-        if caller.has(Scope::Operator) {
-            self.audit(commit, caller, act, "recipient", &format!("{} {}", recipient.name, recipient.id));
-        }
+        let subject = format!("{} {}", recipient.name, recipient.id);
+        self.audit_if_operator(commit, caller, act, "recipient", &subject);
     }
 
     /// It is checked, and not yet stored.
@@ -202,8 +211,7 @@ impl Engine {
     /// The recipients that `typed` names, each once, whoever owns them. The refusal lists the unknown ones.
     pub(crate) async fn known_recipients(&self, typed: &[String]) -> Result<Vec<Recipient>> {
         let ids: BTreeSet<Id> = typed.iter().filter_map(|id| Id::parse(id)).collect();
-        let found = self.find_many::<Recipient>(&Vec::from_iter(ids)).await?;
-        let known: Vec<Recipient> = found.into_iter().flatten().collect();
+        let known = self.recipients_among(&Vec::from_iter(ids)).await?;
         let is_known = |id: Id| known.binary_search_by_key(&id, |recipient| recipient.id).is_ok();
         let unknown = typed.iter().filter(|id| !Id::parse(id).is_some_and(is_known));
         let unknown: Vec<String> =

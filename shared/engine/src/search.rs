@@ -103,7 +103,7 @@ impl DeliveryFilter {
 /// Searches only what the caller may see.
 fn mentions(delivery: &Delivery, lowered: &str, caller: &Caller) -> bool {
     let has = |text: &str| text.to_lowercase().contains(lowered);
-    let sees_address = delivery.order.is_some() || caller.manages(delivery.endpoint_owner);
+    let sees_address = delivery.shows_address_to(caller);
     let in_body = |content: &crate::messages::Content| matches!(&content.body, Blob::Inline(bytes) if has(&tocsin_xml::display(bytes, &content.content_type)));
     has(delivery.title())
         || (sees_address

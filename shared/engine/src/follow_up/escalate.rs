@@ -19,7 +19,6 @@ use crate::mechanisms::job::{Claim, Job, Next, Work};
 use crate::messages::{Content, Origin};
 use crate::notify::Handling;
 use crate::{Draft, Engine, Recipient};
-use crate::{Stage, Subscription};
 
 /// A commit may hold several threads.
 const INLINE_BYTES: usize = 16 * 1024;
@@ -119,8 +118,7 @@ impl Engine {
                     (parse_channel(step.channel.as_deref())?, self.known_recipients(&step.to).await?);
                 self.require_channels(channel.into_iter().collect()).await?;
                 step.wait()?;
-                // A group may be empty between shifts, but a person with no such address is a mistake.
-                if !to.iter().any(|one| one.is_group() || one.has_endpoint(channel)) {
+                if !to.iter().any(|one| one.may_be_reached(channel)) {
                     let on = channel.map(|channel| format!(" on {channel}")).unwrap_or_default();
                     return Err(Error::new(
                         Code::NobodyToReach,
@@ -213,8 +211,7 @@ impl Engine {
     /// Whether the subscription that it is an alert of has gone, or no longer has steps.
     async fn is_orphaned(&self, thread: &Thread) -> Result<bool> {
         let Some(id) = thread.origin.list else { return Ok(false) };
-        let found = self.find::<Job<Subscription>>(id).await?;
-        Ok(found.is_none_or(|job| job.work.stage == Stage::Cancelled || job.work.escalation.is_empty()))
+        Ok(self.find_subscription(id).await?.is_none_or(|found| found.escalation.is_empty()))
     }
 
     /// Whether it is a step's message, and its thread has ended since the step ran.
@@ -235,7 +232,7 @@ impl Engine {
         notice: Notice,
         handling: Handling,
     ) -> Result<bool> {
-        let to: Vec<Recipient> = self.find_many(&step.to).await?.into_iter().flatten().collect();
+        let to = self.recipients_among(&step.to).await?;
         let reaches = self.any_leads_somewhere(&to, step.channel).await?;
         if reaches {
             self.add_message(commit, origin, notice.into(), &to, handling).await?;

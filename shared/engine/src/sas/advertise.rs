@@ -108,7 +108,7 @@ impl Engine {
             Shelf::SENSORS.stamp(&mut commit, self.now());
             Muting::start(&mut commit, &old, self.now());
             self.tell_of_last_silence(&mut commit, &old).await?;
-            self.audit_sensors(&mut commit, caller, Act::Removed, &old.sensor.id);
+            self.audit_if_operator(&mut commit, caller, Act::Removed, "sensor", &old.sensor.id);
             let was_live = self.view_sensors(vec![old]).await?.iter().any(|view| view.expires > self.now());
             if self.commit(commit).await? {
                 return Ok(was_live);
@@ -215,15 +215,14 @@ impl Engine {
             Shelf::SENSORS.stamp(&mut commit, self.now());
         }
         let ids: Vec<&str> = plans[..count].iter().map(|plan| plan.new.sensor.id.as_str()).collect();
-        self.audit_sensors(&mut commit, caller, Act::Changed, &text::shorten(&ids.join(", "), 300));
+        self.audit_if_operator(
+            &mut commit,
+            caller,
+            Act::Changed,
+            "sensor",
+            &text::shorten(&ids.join(", "), 300),
+        );
         Ok(self.commit(commit).await?.then_some(count))
-    }
-
-    /// Gauges that advertise themselves would drown the trail.
-    fn audit_sensors(&self, commit: &mut Commit, caller: &Caller, act: Act, ids: &str) {
-        if caller.has(Scope::Operator) {
-            self.audit(commit, caller, act, "sensor", ids);
-        }
     }
 }
 

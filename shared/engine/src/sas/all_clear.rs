@@ -118,7 +118,7 @@ impl Engine {
         let count = (last - first + 1) as usize;
         let mut entries = self.read_feed(job.work.id, first - 1, count, limits::PAGE_BYTES).await?;
         entries.retain(|entry| seqs.contains(&entry.seq));
-        let holders = self.find_many::<Recipient>(&delivery.holders).await?.into_iter().flatten();
+        let holders = self.recipients_among(&delivery.holders).await?.into_iter();
         let narrowed = holders.filter_map(|holder| {
             let reach = Reach::Contacts(vec![holder.contact_at(&delivery.endpoint)?.clone()]);
             Some(Recipient { reach, ..holder })

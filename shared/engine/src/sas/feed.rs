@@ -9,9 +9,8 @@ use tocsin_core::{Id, Result, limits};
 use tocsin_sensors::{Firing, Match};
 
 use super::outbox::Occasion;
-use super::{Layout, Stage, Subscription};
+use super::{Layout, Subscription};
 use crate::mechanisms::commit::{Commit, RACES, back_off, contended};
-use crate::mechanisms::job::Job;
 use crate::mechanisms::record::{pack, unpack};
 use crate::{Engine, PageRequest};
 
@@ -69,8 +68,7 @@ impl Engine {
         mut told: Vec<(&Occasion, &Firing)>,
         is_doubtful: bool,
     ) -> Result<()> {
-        let found = self.find::<Job<Subscription>>(id).await?.map(|job| job.work);
-        let Some(subscription) = found.filter(|found| found.stage != Stage::Cancelled) else { return Ok(()) };
+        let Some(subscription) = self.find_subscription(id).await? else { return Ok(()) };
         // What a sensor said in its room is there already.
         told.retain(|(occasion, _)| !(occasion.is_from_room && subscription.is_offering_room()));
         let _turn = self.sas.feeds.take(id).await;

@@ -75,8 +75,7 @@ impl Engine {
         let missing = || Error::not_found("link");
         let grant: RenewalGrant =
             self.find(Token::parse(token).ok_or_else(missing)?.id_for(RENEW)).await?.ok_or_else(missing)?;
-        let found = self.find::<Job<Subscription>>(grant.subscription).await?.map(|job| job.work);
-        found.filter(|found| found.stage != Stage::Cancelled).ok_or_else(missing)
+        self.find_subscription(grant.subscription).await?.ok_or_else(missing)
     }
 
     /// Does nothing to one that is not about to end, so a link cannot shorten a subscription.

@@ -255,14 +255,7 @@ impl Engine {
         act: Act,
         subscription: &Subscription,
     ) {
-        if caller.has(Scope::Operator) {
-            self.audit(
-                commit,
-                caller,
-                act,
-                "subscription",
-                &format!("{} {}", subscription.name, subscription.id),
-            );
-        }
+        let subject = format!("{} {}", subscription.name, subscription.id);
+        self.audit_if_operator(commit, caller, act, "subscription", &subject);
     }
 }

@@ -181,12 +181,18 @@ impl Engine {
     /// Whether any of the recipients that it names still has an endpoint.
     pub async fn reaches_anybody(&self, subscription: &Subscription) -> Result<bool> {
         let ids: Vec<Id> = subscription.own.iter().chain(&subscription.to).take(10).copied().collect();
-        let recipients: Vec<Recipient> = self.find_many(&ids).await?.into_iter().flatten().collect();
+        let recipients = self.recipients_among(&ids).await?;
         let has_others =
             subscription.room.is_some() || subscription.to.len() > 10 || !subscription.remote.is_empty();
         Ok(has_others
             || !subscription.escalation.is_empty()
             || self.any_leads_somewhere(&recipients, subscription.channel).await?)
+    }
+
+    /// One that is cancelled counts as gone, though it is stored until its job has cleared up.
+    pub(crate) async fn find_subscription(&self, id: Id) -> Result<Option<Subscription>> {
+        let found = self.find::<Job<Subscription>>(id).await?.map(|job| job.work);
+        Ok(found.filter(|found| found.stage != Stage::Cancelled))
     }
 
     /// A subscription is itself the job that moves it on to its next stage.

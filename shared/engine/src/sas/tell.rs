@@ -87,7 +87,7 @@ impl Engine {
             subscription.remote.iter().map(|(id, user)| (Wrapping::Request(user), std::slice::from_ref(id)));
         let mut parts = Vec::new();
         for (wrapping, ids) in local.into_iter().chain(remote).collect::<Vec<_>>() {
-            parts.push((wrapping, self.find_many(ids).await?.into_iter().flatten().collect()));
+            parts.push((wrapping, self.recipients_among(ids).await?));
         }
         Ok(Audience { subscription, parts })
     }

@@ -63,7 +63,7 @@ impl Engine {
             caller.require(Scope::Notify)?;
             limits::check("to", push.to.len(), limits::ENDPOINTS_PER_RECIPIENT, "recipients")?;
             let to = self.known_recipients(&push.to).await?;
-            if !to.iter().any(|one| one.is_group() || one.has_endpoint(None)) {
+            if !to.iter().any(|one| one.may_be_reached(None)) {
                 return Err(Error::new(Code::NobodyToReach, "it names nobody who has an endpoint").at("to"));
             }
             push.to = to.iter().map(|one| one.id.to_string()).collect();
