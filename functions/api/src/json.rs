@@ -1,11 +1,15 @@
 //! Reading JSON requests, and the shapes that many answers share.
 
+use std::time::Duration;
+
 use axum::extract::{FromRequest, FromRequestParts, Path, Request};
+use axum::http::StatusCode;
 use axum::http::request::Parts;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::error::Category;
 use tocsin_core::hours::parse_moment;
+use tocsin_core::schedule::parse_duration;
 use tocsin_core::text::{quoted, shorten};
 use tocsin_core::{Code, Error, Id, Result, Time};
 use tocsin_engine::{Page, PageRequest};
@@ -41,7 +45,7 @@ impl FromRequest<Site> for Upload {
 pub struct Renewal {
     /// If it is left out, the server's lifetime from now.
     #[schema(format = DateTime)]
-    pub expires: Option<String>,
+    expires: Option<String>,
 }
 
 impl Renewal {
@@ -54,6 +58,10 @@ impl Renewal {
 pub fn end_of(site: &Site, place: &str, typed: Option<String>) -> Result<Option<Time>> {
     let moment = typed.map(|typed| parse_moment(&typed, &site.engine.config.time_zone)).transpose();
     Ok(moment.map_err(|error| error.at(place))?.map(|(_, last)| last))
+}
+
+pub fn duration(place: &str, typed: Option<&str>) -> Result<Option<Duration>> {
+    typed.map(parse_duration).transpose().map_err(|error| error.at(place))
 }
 
 pub fn id_of(what: &str, typed: &str) -> Result<Id> {
@@ -130,6 +138,11 @@ impl<T> FromIterator<T> for List<T> {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         Self { items: items.into_iter().collect(), next: None }
     }
+}
+
+/// The status of a PUT.
+pub fn created(is_new: bool) -> StatusCode {
+    if is_new { StatusCode::CREATED } else { StatusCode::OK }
 }
 
 /// The schema of a closed set of words.

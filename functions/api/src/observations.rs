@@ -75,10 +75,7 @@ impl Observation {
             (None, value, unit) => vec![measure(None, value, unit.as_deref().map(unit::parse).transpose()?)],
             _ => return Err(Error::invalid("give either values, or a value and its unit")),
         };
-        let moment = |time: Value| match time {
-            Value::Text(text) => parse_moment(&text, &site.engine.config.time_zone),
-            other => parse_moment(&other.to_string(), &site.engine.config.time_zone),
-        };
+        let moment = |time: Value| parse_moment(&time.to_string(), &site.engine.config.time_zone);
         Ok(sensors::Observation {
             sensor: self.sensor,
             time: self.time.map(moment).transpose()?.map(|(first, _)| first),

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use axum::Json;
-use axum::extract::Request;
 use axum::extract::State;
 use axum::http::StatusCode;
 use serde::Serialize;
@@ -14,7 +13,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::Answer;
-use crate::json::{Input, List, Named};
+use crate::json::{Input, List, Named, Upload, created};
 
 pub fn routes() -> OpenApiRouter<Site> {
     OpenApiRouter::new()
@@ -75,10 +74,7 @@ async fn put_partner(
     Input(settings, _body): Input<PartnerSettings>,
 ) -> Answer<(StatusCode, Json<Partner>)> {
     let (partner, key) = site.engine.put_partner(&caller, &code, &settings).await?;
-    Ok((
-        if key.is_some() { StatusCode::CREATED } else { StatusCode::OK },
-        Json(Partner { key, ..partner.into() }),
-    ))
+    Ok((created(key.is_some()), Json(Partner { key, ..partner.into() })))
 }
 
 /// Remove a partner and revoke its keys
@@ -102,10 +98,8 @@ async fn put_wsdl(
     State(site): State<Site>,
     Authenticated(caller): Authenticated,
     Named(code): Named,
-    request: Request,
+    Upload(body): Upload,
 ) -> Answer<StatusCode> {
-    let (head, body) = request.into_parts();
-    let body = site.read_body(&head, body).await?;
     let text = body.xml()?;
     site.engine.store_wsdl(&caller, &code, Some(&*text).filter(|text| !text.trim().is_empty())).await?;
     Ok(StatusCode::NO_CONTENT)

@@ -13,7 +13,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::Answer;
-use crate::json::{Input, List, Named, Paging, Renewal, id_of, page, parse};
+use crate::json::{Input, List, Named, Paging, Renewal, created, end_of, id_of, page, parse};
 
 pub fn routes() -> OpenApiRouter<Site> {
     OpenApiRouter::new()
@@ -139,7 +139,7 @@ async fn put_sensor(
         id: Some(id.clone()),
         structure: structure(&new)?,
         position: Position::of(new.latitude, new.longitude).map_err(|error| error.at("latitude"))?,
-        expires: Renewal { expires: new.expires }.until(&site)?,
+        expires: end_of(&site, "expires", new.expires)?,
         warning_level: new.warning_level.map(|level| (level, None)),
         name: new.name,
         speaker: new.xmpp,
@@ -147,7 +147,7 @@ async fn put_sensor(
         ..Default::default()
     };
     let advertised = site.engine.advertise(&caller, sensor, new.publisher.as_deref()).await?;
-    let status = if advertised.is_new { StatusCode::CREATED } else { StatusCode::OK };
+    let status = created(advertised.is_new);
     Ok((status, Json(Sensor { room: advertised.room, ..site.engine.sensor(&caller, &id).await?.into() })))
 }
 

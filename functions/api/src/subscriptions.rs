@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use tocsin_core::Result;
 use tocsin_core::access::Caller;
 use tocsin_core::escalation::{Step, parse_channel};
-use tocsin_core::schedule::{format_duration, parse_duration};
+use tocsin_core::schedule::format_duration;
 use tocsin_core::text::{Language, choice};
 use tocsin_engine::{self as engine, Format, Stage};
 use tocsin_http::{Authenticated, Parameters, Site};
@@ -19,7 +19,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::Answer;
-use crate::json::{Input, List, Named, Paging, Renewal, id_of, page, words};
+use crate::json::{Input, List, Named, Paging, Renewal, duration, end_of, id_of, page, words};
 use crate::recipients::{NewEndpoint, Recipient, endpoints};
 
 pub fn routes() -> OpenApiRouter<Site> {
@@ -107,9 +107,6 @@ struct Subscription {
 
 impl Settings {
     pub fn read(self, site: &Site) -> Result<engine::NewSubscription> {
-        let length = |place: &str, typed: Option<String>| {
-            typed.as_deref().map(parse_duration).transpose().map_err(|error| error.at(place))
-        };
         let offering =
             self.offering.map(|id| id_of("an offering", &id).map_err(|error| error.at("offering")));
         let format = self.format.map(|format| choice("format", &format).map_err(|error| error.at("format")));
@@ -122,11 +119,11 @@ impl Settings {
                 conditions: self.conditions,
                 once: self.once,
                 all_clear: self.all_clear,
-                lasting: length("for", self.lasting)?,
-                min_interval: length("min_interval", self.min_interval)?,
-                silent_for: length("silent_for", self.silent_for)?,
+                lasting: duration("for", self.lasting.as_deref())?,
+                min_interval: duration("min_interval", self.min_interval.as_deref())?,
+                silent_for: duration("silent_for", self.silent_for.as_deref())?,
             },
-            merge: length("merge", self.merge)?,
+            merge: duration("merge", self.merge.as_deref())?,
             format: format.transpose()?.unwrap_or(Format::Json),
             language: self.language,
             time_zone: self.time_zone,
@@ -135,7 +132,7 @@ impl Settings {
             escalation: self.escalation,
             endpoints: endpoints("endpoints", Some(self.endpoints))?,
             remote: self.wns.into_iter().map(|RemoteUser { url, user }| (url, user)).collect(),
-            expires: Renewal { expires: self.expires }.until(site)?,
+            expires: end_of(site, "expires", self.expires)?,
         })
     }
 }

@@ -40,6 +40,11 @@ impl Channel {
         self.into()
     }
 
+    /// What may divide two of its addresses on a line. A URL may hold any of these signs itself.
+    pub fn separators(self) -> &'static str {
+        if self == Self::Http { "" } else { ",;，；、" }
+    }
+
     /// Whether all of its addresses are reached through one provider.
     pub fn has_provider(self) -> bool {
         !matches!(self, Self::Http | Self::Inbox)

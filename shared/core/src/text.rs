@@ -28,6 +28,12 @@ pub fn shorten(text: &str, chars: usize) -> String {
     kept.chain(["…"]).collect()
 }
 
+/// The items of a typed list, divided by any of `separators` or by line ends.
+pub fn listed(text: &str, separators: &str) -> Vec<String> {
+    let items = text.split(|c| c == '\n' || separators.contains(c)).map(str::trim);
+    items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
+}
+
 /// A caller's own value, made fit to stand in an error.
 pub fn quoted(value: &str) -> String {
     format!("'{}'", one_line(&shorten(value, 60)))

@@ -82,7 +82,7 @@ impl Test {
         } else if clear.is_some() && (clear_margin.is_some() || condition.is_on_warning_level()) {
             return refuse("give clear or clear_margin, and for the warning level only clear_margin".into());
         } else if condition.is_on_warning_level() && number != structure.main() {
-            return refuse(format!("a warning level is that of {}", structure.fields[structure.main()].name));
+            return refuse(format!("a warning level is that of {}", structure.main_field().name));
         }
         let convert =
             |value| condition.unit.as_ref().map_or(Ok(value), |from| unit::convert(value, from, &field.unit));

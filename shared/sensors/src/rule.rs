@@ -90,7 +90,7 @@ impl Condition {
             self.unit.as_deref().filter(|unit| !unit.trim().is_empty()).map(unit::parse).transpose()?;
         let find = |structure: &&Structure| match &self.property {
             Some(property) => structure.find(property).map(|number| structure.fields[number].clone()),
-            None => Ok(structure.fields[structure.main()].clone()),
+            None => Ok(structure.main_field().clone()),
         };
         let (found, refusals): (Vec<_>, Vec<_>) = structures.iter().map(find).partition(Result::is_ok);
         let fields: Vec<_> = found.into_iter().flatten().collect();

@@ -78,6 +78,10 @@ impl Structure {
         first(&Field::is_numeric).or_else(|| first(&|_| true)).unwrap_or(0)
     }
 
+    pub fn main_field(&self) -> &Field {
+        &self.fields[self.main()]
+    }
+
     pub fn find(&self, property: &str) -> Result<usize> {
         self.field_called(property).ok_or_else(|| self.lacks(property))
     }

@@ -1,6 +1,7 @@
 //! A list of people and their addresses.
 
 use tocsin_core::endpoint::Channel;
+use tocsin_core::text::listed;
 use tocsin_core::{Code, Error, Result};
 
 use crate::Listing;
@@ -48,8 +49,8 @@ pub fn people(text: &str) -> Result<Listing<Person>> {
     let columns: Vec<(Channel, usize)> = CHANNELS.into_iter().flat_map(of_channel).collect();
     let read = |row: &Row| {
         let in_column = |&(channel, column): &(Channel, usize)| {
-            let separators = if channel == Channel::Http { "" } else { ",;，；、" };
-            listed(row.cell(column), separators).into_iter().map(move |address| (channel, address))
+            let addresses = listed(row.cell(column).unwrap_or_default(), channel.separators());
+            addresses.into_iter().map(move |address| (channel, address))
         };
         let addresses: Vec<_> = columns.iter().flat_map(in_column).collect();
         if addresses.is_empty() {
@@ -61,13 +62,8 @@ pub fn people(text: &str) -> Result<Listing<Person>> {
         Ok(Person {
             name: row.cell(name).unwrap_or_default().into(),
             addresses,
-            groups: listed(row.cell(group), ";；、"),
+            groups: listed(row.cell(group).unwrap_or_default(), ";；、"),
         })
     };
     sheet.list(&columns.iter().map(|&(_, column)| column).chain(name).chain(group).collect::<Vec<_>>(), read)
-}
-
-fn listed(cell: Option<&str>, separators: &str) -> Vec<String> {
-    let items = cell.unwrap_or_default().split(|c| c == '\n' || separators.contains(c)).map(str::trim);
-    items.filter(|item| !item.is_empty()).map(Into::into).collect()
 }

@@ -17,9 +17,9 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::{Name, duration};
+use super::Name;
 use crate::Answer;
-use crate::json::{Named, Upload, page, parse};
+use crate::json::{Named, Upload, duration, page, parse};
 use crate::messages::content_type;
 
 pub fn routes(is_read: bool, is_published_to: bool) -> OpenApiRouter<Site> {

@@ -15,10 +15,10 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::Name;
 use super::entries::{Entries, Polling, asking};
-use super::{Name, created};
 use crate::Answer;
-use crate::json::{Input, List, Named, Paging, page};
+use crate::json::{Input, List, Named, Paging, created, page};
 
 pub fn routes() -> OpenApiRouter<Site> {
     OpenApiRouter::new()

@@ -1,11 +1,11 @@
 //! Rates, and the daily budgets with what has been spent of them.
 
 use strum::IntoEnumIterator;
+use tocsin_core::Result;
 use tocsin_core::endpoint::Channel;
 use tocsin_core::escalation::parse_channel;
 use tocsin_core::pacing::{Budget, Pacing, RateRule};
-use tocsin_core::text::{choice, narrow};
-use tocsin_core::{Error, Result};
+use tocsin_core::text::choice;
 use tocsin_engine::Spending;
 
 use super::form::{Field, Form, blank_first};
@@ -55,9 +55,7 @@ fn changed(v: &Visit, mut pacing: Pacing) -> Result<Pacing> {
             v.form.all("stop").iter().map(|name| choice("channel", name)).collect::<Result<_>>()?;
         pacing.budgets.clear();
         for channel in paid_channels() {
-            let whole =
-                |typed: &str| narrow(typed).parse().map_err(|_| Error::invalid("it is not a whole number"));
-            let per_day = v.form.parse(channel.name(), whole)?;
+            let per_day = v.whole_field(channel.name())?;
             pacing.budgets.extend(per_day.map(|per_day| Budget {
                 channel,
                 per_day,

@@ -32,7 +32,7 @@ impl<'a> Plot<'a> {
         mut thresholds: Vec<f64>,
     ) -> Option<Self> {
         let (structure, warning) = (&view.layout.structure, view.sensor.warning_level);
-        let (main, field) = (structure.main(), &structure.fields[structure.main()]);
+        let (main, field) = (structure.main(), structure.main_field());
         let latest = readings.iter().rev().find_map(|reading| reading.number(main))?;
         thresholds.retain(|&level| Some(level) != warning);
         thresholds.sort_by(|one, other| (one - latest).abs().total_cmp(&(other - latest).abs()));

@@ -12,15 +12,9 @@ use super::table::{Cell, Table};
 use super::visit::link;
 use super::{Page, Visit, words};
 
-/// The channels whose addresses are typed, and what may divide two of them.
-const TYPED: [(Channel, &str); 6] = [
-    (Channel::Sms, ",;，；、"),
-    (Channel::Email, ",;，；、"),
-    (Channel::Phone, ",;，；、"),
-    (Channel::Fax, ",;，；、"),
-    (Channel::Xmpp, ",;，；、"),
-    (Channel::Http, ""),
-];
+/// The channels whose addresses are typed.
+const TYPED: [Channel; 6] =
+    [Channel::Sms, Channel::Email, Channel::Phone, Channel::Fax, Channel::Xmpp, Channel::Http];
 const OFFERED: usize = 100;
 
 pub fn name_of(recipient: &Recipient) -> String {
@@ -134,7 +128,7 @@ pub async fn edit(v: &Visit) -> Result<Page> {
     ];
     if stored.is_none_or(|recipient| !recipient.is_group()) {
         let configured = engine.channels().await?;
-        for (channel, _) in TYPED {
+        for channel in TYPED {
             let hint = match channel {
                 _ if !configured.contains(&channel) => {
                     v.t("This channel is not set up yet.", "该通道尚未配置。")
@@ -233,7 +227,7 @@ fn endpoint_changes(v: &Visit, stored: Option<&Recipient>) -> (Vec<NewEndpoint>,
         v.form.get("inbox").map(|_| stored.map(|recipient| recipient.id.to_string()).unwrap_or_default()),
     );
     let typed =
-        TYPED.into_iter().map(|(channel, separators)| (channel, v.list_field(channel.name(), separators)));
+        TYPED.into_iter().map(|channel| (channel, v.list_field(channel.name(), channel.separators())));
     for (channel, typed) in typed.chain([(Channel::Inbox, inbox)]) {
         let new = |address: &String| NewEndpoint {
             channel,

@@ -3,7 +3,7 @@
 use strum::IntoEnumIterator;
 use tocsin_core::alarm::{AlarmKind, AlarmRule};
 use tocsin_core::delivery::Reason;
-use tocsin_core::text::{choice, narrow};
+use tocsin_core::text::choice;
 use tocsin_core::{Code, Error, Result};
 use tocsin_engine::NamedRule;
 
@@ -166,9 +166,7 @@ async fn act(v: &Visit, button: &str, stored_name: Option<&str>, stored_kind: Al
         partner: v.optional_field("partner"),
         disabled: v.form.get("disabled").is_some(),
         language: v.form.parse("language", |language| choice("language", language))?.unwrap_or_default(),
-        above: v.form.parse("above", |above| {
-            narrow(above).parse().map_err(|_| Error::invalid("it is not a whole number"))
-        })?,
+        above: v.whole_field("above")?,
         repeat: v.optional_field("repeat"),
         window: v.optional_field("window"),
         hours: v.optional_field("hours"),

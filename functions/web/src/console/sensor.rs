@@ -53,7 +53,7 @@ pub async fn show(v: &Visit) -> Result<Page> {
     let level = view
         .sensor
         .warning_level
-        .map(|level| format!("{level} {}", unit::shown(&structure.fields[structure.main()].unit)));
+        .map(|level| format!("{level} {}", unit::shown(&structure.main_field().unit)));
     let fields = [
         Field::text("name", v.t("Name", "名称"), view.sensor.name.clone()),
         Field::text("warning_level", v.t("Warning level", "警戒值"), level),

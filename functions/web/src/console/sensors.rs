@@ -32,7 +32,7 @@ pub fn last_value(view: &SensorView) -> String {
 }
 
 pub fn warning_level(view: &SensorView) -> String {
-    let unit = &view.layout.structure.fields[view.layout.structure.main()].unit;
+    let unit = &view.layout.structure.main_field().unit;
     view.sensor
         .warning_level
         .map(|level| amount(&tocsin_sensors::Value::Number(level), unit))

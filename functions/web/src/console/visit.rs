@@ -1,11 +1,13 @@
 //! One request to the console or a board: who makes it, in what language, and whether its form can be trusted.
 
+use std::str::FromStr;
+
 use axum::http::header::{CONTENT_SECURITY_POLICY, REFERRER_POLICY, SET_COOKIE};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method};
 use axum::response::Response;
 use tocsin_core::access::Caller;
-use tocsin_core::text::Language;
+use tocsin_core::text::{Language, listed, narrow};
 use tocsin_core::{Code, Error, Id, Result, Time, sha256};
 use tocsin_engine::Engine;
 use tocsin_http::{Parameters, Site, header};
@@ -167,6 +169,12 @@ impl Visit {
         Some(self.field(name).trim().to_owned()).filter(|value| !value.is_empty())
     }
 
+    pub fn whole_field<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+        self.form.parse(name, |typed| {
+            narrow(typed).parse().map_err(|_| Error::invalid("it is not a whole number"))
+        })
+    }
+
     /// A number, and any unit after it.
     pub fn amount_field(&self, name: &str) -> Result<Option<(f64, Option<String>)>> {
         self.form.parse(name, tocsin_sheets::amount)
@@ -174,9 +182,7 @@ impl Visit {
 
     /// A field that lists things, divided by any of `separators` or by line ends.
     pub fn list_field(&self, name: &str, separators: &str) -> Vec<String> {
-        let field = self.field(name);
-        let items = field.split(|c| c == '\n' || separators.contains(c)).map(str::trim);
-        items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
+        listed(&self.field(name), separators)
     }
 
     /// When the page that made this POST was drawn.

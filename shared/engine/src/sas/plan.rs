@@ -99,7 +99,7 @@ impl Engine {
             || Error::new(Code::MissingValue, "a new sensor needs a property and its unit, or fields");
         let structure = given.or(old_structure.as_ref()).ok_or_else(missing)?.clone();
         let kept = |detail| before.filter(|_| !new.removes.contains(&detail));
-        let main_unit = |structure: &Structure| structure.fields[structure.main()].unit.clone();
+        let main_unit = |structure: &Structure| structure.main_field().unit.clone();
         let warning_level =
             match (&new.warning_level, kept(Detail::WarningLevel).and_then(|kept| kept.sensor.warning_level))
             {
