@@ -19,7 +19,7 @@ pub struct Letter<'a> {
     pub secrets: &'a [SigningSecret],
     /// Unlocks the whole message, on channels that carry only the short text.
     pub read_token: Option<Token>,
-    /// The console's page for an alarm. An SMS carries it in place of a read token.
+    /// A page to look at, such as an alarm's, a notice's or a renewal's. An SMS carries it in place of a read token.
     pub link: Option<&'a str>,
     pub invitation: Option<&'a Invitation>,
     /// The link that stops this subscription's mail.

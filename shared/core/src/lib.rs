@@ -1,4 +1,4 @@
-//! The rules of delivery. Nothing here does I/O, and time is always passed in.
+//! The rules of delivery. Nothing here does I/O, and only `SystemClock` reads the time.
 
 pub mod access;
 pub mod alarm;

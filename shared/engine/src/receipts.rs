@@ -19,7 +19,7 @@ use crate::mechanisms::job::{Claim, Job, Next, Work};
 use crate::mechanisms::record::Record;
 use crate::suspensions::{Grounds, Suspension};
 
-/// After this, a receipt that names nothing is taken to be for another program's message.
+/// A receipt that still names nothing at its first look after this is taken to be for another program's message.
 const PATIENCE: Duration = Duration::from_mins(5);
 
 /// Whose references they are. One cannot speak for another's.

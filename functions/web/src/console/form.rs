@@ -101,7 +101,7 @@ impl Field {
         Self::new(name, label, Control::Input("date", "off"), Vec::from_iter(value))
     }
 
-    /// `autocomplete` is `current-password` or `new-password`.
+    /// `autocomplete` is `current-password`, `new-password` or `off`.
     pub fn password(name: &'static str, label: &'static str, autocomplete: &'static str) -> Self {
         Self::new(name, label, Control::Input("password", autocomplete), Vec::new())
     }

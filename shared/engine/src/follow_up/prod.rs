@@ -29,7 +29,7 @@ pub struct Prod {
 
 #[derive(Serialize, Deserialize)]
 enum News {
-    /// An attempt of the step before this one has failed.
+    /// The step before this one has failed to reach somebody.
     Hurry(u8),
     /// What it was about is over, and those whom its steps have told are to hear so, under ids that follow from this.
     Clear(Id, Notice, Option<AllClear>),

@@ -23,7 +23,7 @@ const SEATS: usize = 64;
 const RECENT_BYTES: usize = 2 * 1024;
 const INLINE_WATCH_BYTES: usize = 16 * 1024;
 const HISTORY: Duration = Duration::from_hours(7 * 24);
-/// How far back one request looks.
+/// One request reads no further back once it has read this much.
 const HISTORY_READ_BYTES: usize = 4 * 1024 * 1024;
 
 /// A number is never used twice.

@@ -31,7 +31,7 @@ pub struct ActiveAlarm {
     pub rule: String,
     pub kind: AlarmKind,
     pub since: Time,
-    /// By partner; the empty code stands for the rest.
+    /// By partner, with the empty code for the rest; for a budget, by channel.
     pub counts: BTreeMap<String, usize>,
     /// None while there has been nobody to tell.
     pub last_told: Option<Time>,
