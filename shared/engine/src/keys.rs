@@ -140,10 +140,23 @@ impl Engine {
     /// The ids and names of those that are not revoked.
     pub async fn keys_with(&self, caller: &Caller, scope: Scope) -> Result<Vec<(Id, String)>> {
         caller.require_overseer()?;
-        let keys = self.query_all::<ApiKey>(Range::of(ApiKey::COLLECTION)).await?;
-        let callers = keys.into_iter().filter(|key| key.revoked.is_none()).map(ApiKey::into_caller);
+        let callers = self.live_keys().await?.into_iter();
         let all = callers.chain(self.config.admin_key.map(|_| Caller::admin("admin key")));
         Ok(all.filter(|key| key.has(scope)).map(|key| (key.id, key.name)).collect())
+    }
+
+    /// Whether a caller that was stored earlier has since lost the key with which it used `scope`. A partner's keys
+    /// share an id that is none of theirs, so any one of them that has the scope will do.
+    pub(crate) async fn is_revoked(&self, stored: &Caller, scope: Scope) -> Result<bool> {
+        if !stored.scopes.contains(&Scope::Relay) {
+            return Ok(self.find::<ApiKey>(stored.id).await?.is_some_and(|key| key.revoked.is_some()));
+        }
+        Ok(!self.live_keys().await?.iter().any(|key| key.id == stored.id && key.has(scope)))
+    }
+
+    async fn live_keys(&self) -> Result<Vec<Caller>> {
+        let keys = self.query_all::<ApiKey>(Range::of(ApiKey::COLLECTION)).await?;
+        Ok(keys.into_iter().filter(|key| key.revoked.is_none()).map(ApiKey::into_caller).collect())
     }
 
     /// What to call the key or user that owns something.

@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tocsin_core::access::Scope;
 use tocsin_core::{Code, Id, Result, limits, text};
 use tocsin_queue::{Destination, Lane};
 use tocsin_store::{Expect, Key};
@@ -18,7 +19,7 @@ use crate::mechanisms::job::{Claim, Job, Next, Work};
 use crate::mechanisms::record::{Record, Stored};
 use crate::messages::{Origin, Purpose};
 use crate::notify::Handling;
-use crate::{ApiKey, Draft, Engine};
+use crate::{Draft, Engine};
 
 /// Leaves room for one more message to as many recipients as a subscription can have.
 const FULL_COMMIT: usize = 60;
@@ -175,7 +176,7 @@ impl Engine {
         };
         let Some(push) = reader.push.clone() else { return Ok(Progress::Done) };
         let to = self.remaining_recipients(&push.to).await?;
-        let is_revoked = self.find::<ApiKey>(reader.owner.id).await?.is_some_and(|key| key.revoked.is_some());
+        let is_revoked = self.is_revoked(&reader.owner, Scope::Topics).await?;
         if is_revoked || !topic.may_read(&reader.owner) || !self.any_leads_somewhere(&to, None).await? {
             return Ok(Progress::Paused);
         }

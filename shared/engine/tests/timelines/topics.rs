@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use tocsin_core::access::{Caller, Scope};
+use tocsin_core::access::{Caller, KeyHash, Scope};
 use tocsin_core::{Id, Result};
 use tocsin_engine::TopicKind::{Queue, Topic};
 use tocsin_engine::*;
@@ -257,4 +257,27 @@ async fn a_key_that_may_no_longer_read_gets_nothing_and_its_subscription_resumes
     allow(&[ANY_KEY]).await;
     world.pass(5 * MINUTE).await;
     assert_eq!(world.minutes_of(&url("gate")), [6.0]);
+}
+
+#[tokio::test]
+async fn pushing_stops_when_its_key_is_revoked_even_if_that_is_a_partners() {
+    for partner in [None, Some("east".to_owned())] {
+        let world = World::with_partners().await;
+        let (engine, admin) = (&world.engine, &world.admin);
+        let settings = TopicSettings { readers: vec![ANY_KEY.into()], ..Default::default() };
+        engine.put_topic(admin, Topic, NAME, settings).await.unwrap();
+        let mut scopes = vec![Scope::Topics, Scope::Notify];
+        scopes.extend(partner.as_ref().map(|_| Scope::Relay));
+        let (key, secret) =
+            engine.create_key(admin, NewKey { name: "gate".into(), scopes, partner }).await.unwrap();
+        let caller = engine.authenticate(KeyHash::of(&secret)).await.unwrap();
+        let push = Some(Push { to: vec![world.webhook("gate").await], ..Default::default() });
+        engine.put_reader(&caller, (NAME, "east"), NewReader { push, ..Default::default() }).await.unwrap();
+        world.put(Topic, [entry("open", None)]).await;
+        world.pass(MINUTE).await;
+        engine.revoke_key(admin, &key.id().to_string()).await.unwrap();
+        world.put(Topic, [entry("secret", None)]).await;
+        world.pass(5 * MINUTE).await;
+        assert_eq!(world.minutes_of(&url("gate")), [0.0]);
+    }
 }
