@@ -17,7 +17,7 @@ pub const RECIPIENTS_PER_MESSAGE: usize = 1_000;
 pub const GROUP_MEMBERS: usize = 100_000;
 pub const PARTNERS: usize = 500;
 pub const ALARM_RULES: usize = 100;
-/// For all interfaces together, for one partner's WSDL with its imports, and for a gateway.
+/// For all interfaces together, all alarm rules together, a partner, its WSDL with its imports, and a gateway.
 pub const CONFIGURATION_BYTES: usize = 384 * 1024;
 pub const CASE_CHARS: usize = 200;
 pub const OBSERVATIONS: usize = 10_000;

@@ -8,7 +8,7 @@ use tocsin_core::{Error, Id, Result, Time, limits, text};
 use tocsin_store::Key;
 
 use crate::mechanisms::commit::Commit;
-use crate::mechanisms::record::Record;
+use crate::mechanisms::record::{Record, check_size};
 use crate::{Act, Engine};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -90,7 +90,8 @@ impl Engine {
             }
             limits::check("this Tocsin", rules.len(), limits::ALARM_RULES, "alarm rules")?;
             self.audit(commit, caller, Act::Changed, "rule", &name);
-            Ok(Some(Rules(rules)))
+            let rules = Rules(rules);
+            check_size("the set of alarm rules", &rules).map(|()| Some(rules))
         };
         self.update(&Rules::key_of(Id::default()), put).await.map(drop)
     }
