@@ -117,9 +117,10 @@ impl Engine {
     /// Whether the message may yet get more deliveries.
     pub async fn is_expanding(&self, message: Id) -> Result<bool> {
         let read = || self.query_all::<Job<FanOut>>(Range::parts_of(FanOut::COLLECTION, message));
-        // A fan-out may start an inner one, and end, while the first read is under way.
-        let (first, second) = (read().await?, read().await?);
-        Ok(first.len() != second.len() || first.iter().any(|job| job.due().is_some()))
+        let first = read().await?;
+        // A fan-out may start an inner one, and end, while that read is under way.
+        Ok(first.iter().any(|job| job.due().is_some())
+            || (!first.is_empty() && read().await?.len() != first.len()))
     }
 
     async fn serve(

@@ -132,7 +132,14 @@ impl Rule {
         limits::check("the filter", self.conditions.len(), limits::CONDITIONS, "conditions")?;
         self.area.as_ref().map_or(Ok(()), Area::check).map_err(|error| error.at("area"))?;
         for (number, condition) in self.conditions.iter_mut().enumerate() {
-            condition.pin(structures).map_err(|error| error.at(format!("conditions[{number}]")))?;
+            let value = if let Some(Value::Text(text)) = &condition.value { text.len() } else { 0 };
+            let bytes =
+                [&condition.property, &condition.unit].into_iter().flatten().map(String::len).sum::<usize>()
+                    + value;
+            let sized = limits::check("the condition", bytes, limits::READING_TEXT_BYTES, "bytes of text");
+            sized
+                .and_then(|()| condition.pin(structures))
+                .map_err(|error| error.at(format!("conditions[{number}]")))?;
         }
         let has_threshold = self.conditions.iter().any(|condition| condition.is != Operator::Present);
         if !has_threshold

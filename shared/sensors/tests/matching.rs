@@ -157,6 +157,7 @@ fn a_rule_that_cannot_work_is_refused() {
     let refusal =
         |condition, structures: &[&Structure]| when(condition).settle(structures).unwrap_err().detail;
     let refused = [
+        (json!({"is": "equal", "value": "x".repeat(500_000)}), "the limit is 2000"),
         (json!({"is": "above", "value": 5, "unit": "kg"}), "'kg' cannot be converted to 'm'"),
         (
             json!({"is": "above", "value": 5, "property": "rain"}),

@@ -53,7 +53,7 @@ pub fn reason(v: &Visit, reason: Reason) -> &'static str {
         Reason::Suspended => v.t("Address is suspended", "地址已暂停"),
         Reason::Unsubscribed => v.t("Unsubscribed", "已退订"),
         Reason::Discarded => v.t("Discarded", "已人工放弃"),
-        Reason::Superseded => v.t("A new alert came first", "已有新的警报"),
+        Reason::Superseded => v.t("Overtaken by events", "已被后续事件取代"),
     }
 }
 

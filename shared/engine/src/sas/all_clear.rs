@@ -7,15 +7,13 @@ use tocsin_core::delivery::Reason;
 use tocsin_core::{Id, Result, limits};
 use tocsin_queue::Lane;
 use tocsin_sensors::Event;
-use tocsin_store::{Key, Range};
+use tocsin_store::Key;
 
 use super::{FeedEntry, Subscription};
 use crate::attempt::Untried;
 use crate::delivery::{Delivery, Hold};
-use crate::fan_out::FanOut;
 use crate::mechanisms::commit::Commit;
 use crate::mechanisms::job::Job;
-use crate::mechanisms::record::Record;
 use crate::{Engine, Reach, Recipient};
 
 const SOON: Duration = Duration::from_secs(1);
@@ -77,9 +75,7 @@ impl Engine {
         }
         // Fan-outs first: one that has ended has made all its deliveries.
         for message in all_clear.alerts() {
-            let fan_outs =
-                self.query_all::<Job<FanOut>>(Range::parts_of(FanOut::COLLECTION, message)).await?;
-            if fan_outs.iter().any(|job| job.due().is_some()) {
+            if self.is_expanding(message).await? {
                 return Ok(Some(Untried::Waits(Lane::Bulk, self.now() + SOON, None)));
             }
         }
