@@ -6,7 +6,7 @@ use data_encoding::Encoding;
 use ring::digest;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use crate::Time;
+use crate::{Time, random};
 
 /// Crockford's alphabet: it sorts as the bytes do, and forgives the slips of someone copying from an SMS.
 /// Having no `u`, it cannot spell `UserID` or `success`, which some WNS clients search answers for.
@@ -42,7 +42,7 @@ pub struct Id(u128);
 impl Id {
     /// 48 bits of time, so that new items are stored side by side, then 80 random bits.
     pub fn new(now: Time) -> Self {
-        Self(u128::from(now.millis()) << 80 | rand::random::<u128>() >> 48)
+        Self(u128::from(now.millis()) << 80 | random::any::<u128>() >> 48)
     }
 
     /// Sorts before every id that is made at `time` or later.
@@ -110,7 +110,7 @@ pub struct Token([u8; 10]);
 
 impl Token {
     pub fn random() -> Self {
-        Self(rand::random())
+        Self(random::any())
     }
 
     pub fn parse(text: &str) -> Option<Self> {
@@ -140,7 +140,7 @@ impl fmt::Debug for Token {
 
 /// 160 random bits as text.
 pub(crate) fn random_secret() -> String {
-    BASE32.encode(&rand::random::<[u8; 20]>())
+    BASE32.encode(&random::any::<[u8; 20]>())
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ mod id;
 pub mod limits;
 pub mod pacing;
 pub mod phone;
+pub mod random;
 pub mod receipt;
 pub mod redact;
 pub mod room;

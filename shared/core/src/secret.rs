@@ -6,7 +6,7 @@ use data_encoding::BASE64;
 use ring::hmac;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Time};
+use crate::{Error, Result, Time, random};
 
 const PREFIX: &str = "whsec_";
 
@@ -15,7 +15,7 @@ pub struct SigningSecret(Vec<u8>);
 
 impl SigningSecret {
     pub fn random() -> Self {
-        Self(rand::random::<[u8; 32]>().to_vec())
+        Self(random::any::<[u8; 32]>().to_vec())
     }
 
     pub fn parse(text: &str) -> Result<Self> {

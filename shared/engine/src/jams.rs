@@ -8,7 +8,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use tocsin_core::{Result, Time};
+use tocsin_core::{Result, Time, random};
 use tocsin_queue::{Destination, Slot, Wake};
 use tocsin_store::{Expect, Key};
 
@@ -51,7 +51,7 @@ impl Engine {
         if self.load::<Jam>(&mark.key()).await?.is_none() {
             return self.deliver_and_mark_if_slow(wake, &mark).await;
         }
-        let seat = Jam { seat: Some(rand::random_range(0..SEATS)), until: self.now() + LEASE, ..mark };
+        let seat = Jam { seat: Some(random::within(0..SEATS)), until: self.now() + LEASE, ..mark };
         let (mut take, mut leave) = (Commit::default(), Commit::default());
         leave.delete(seat.key(), Expect::Version(take.put(&seat, Expect::Absent)));
         if !self.commit(take).await? {
@@ -72,10 +72,9 @@ impl Engine {
 
     /// Each sweep wakes an overdue job anew, so some wake-ups are dropped, or their number would grow without end.
     async fn put_off(&self, wake: Wake) -> Result<()> {
-        if self.now().since(wake.due) > self.config.tick && rand::random_ratio(1, 4) {
+        if self.now().since(wake.due) > self.config.tick && random::one_in(4) {
             return Ok(());
         }
-        self.wake_again(Wake { at: self.now() + Duration::from_secs(rand::random_range(2..=15)), ..wake })
-            .await
+        self.wake_again(Wake { at: self.now() + Duration::from_secs(random::within(2..=15)), ..wake }).await
     }
 }

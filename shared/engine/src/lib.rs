@@ -54,7 +54,7 @@ use tocsin_core::pacing::RateRule;
 use tocsin_core::phone::Region;
 use tocsin_core::room::RoomService;
 use tocsin_core::schedule::RetrySchedule;
-use tocsin_core::{Clock, Time};
+use tocsin_core::{Clock, Time, random};
 use tocsin_queue::Queue;
 use tocsin_store::Store;
 
@@ -188,7 +188,7 @@ impl Engine {
         Self(Arc::new(Shared {
             config,
             ports,
-            worker: rand::random(),
+            worker: random::any(),
             bodies,
             appends,
             consumers,

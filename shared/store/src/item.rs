@@ -4,7 +4,7 @@ use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use tocsin_core::Time;
+use tocsin_core::{Time, random};
 
 /// `collection/id/part`. The parts of one id lie together; different ids may be spread over partitions.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -57,7 +57,7 @@ pub struct Version(pub i64);
 
 impl Version {
     pub fn random() -> Self {
-        Self(rand::random())
+        Self(random::any())
     }
 }
 

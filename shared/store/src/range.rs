@@ -23,8 +23,8 @@ pub struct Range {
     low: Option<String>,
     high: Option<String>,
     cursor: Option<String>,
-    pub(crate) order: Order,
-    pub(crate) limit: usize,
+    pub order: Order,
+    pub limit: usize,
 }
 
 impl Range {

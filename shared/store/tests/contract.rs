@@ -13,7 +13,7 @@ use aws_sdk_dynamodb::types::{
     ProjectionType,
 };
 use futures_util::future::join_all;
-use tocsin_core::{Clock, ManualClock, Time};
+use tocsin_core::{Clock, ManualClock, Time, random};
 use tocsin_store::dynamodb::DynamoStore;
 use tocsin_store::sqlite::SqliteStore;
 use tocsin_store::*;
@@ -48,7 +48,7 @@ async fn dynamodb() -> Option<Bench> {
         .credentials_provider(Credentials::new("test", "test", None, None, "test"))
         .region(Region::new("us-east-1"))
         .endpoint_url(endpoint);
-    let table = format!("contract-{}", rand::random::<u64>());
+    let table = format!("contract-{}", random::any::<u64>());
     let mut create =
         aws_sdk_dynamodb::Client::from_conf(config.clone().build()).create_table().table_name(&table);
     for index in [None].into_iter().chain(Index::ALL.map(Some)) {

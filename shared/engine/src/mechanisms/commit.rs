@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use tocsin_core::{Code, Error, Result};
+use tocsin_core::{Code, Error, Result, random};
 use tocsin_queue::Wake;
 use tocsin_store::{Expect, Key, StoreError, Version, Write};
 
@@ -91,7 +91,7 @@ pub fn contended() -> Error {
 /// Waits longer after each failed try, and at random, so that rivals draw apart.
 pub async fn back_off(tries: u32) {
     let longest = 4 << tries.min(6);
-    tokio::time::sleep(Duration::from_millis(rand::random_range(0..longest))).await;
+    tokio::time::sleep(Duration::from_millis(random::within(0..longest))).await;
 }
 
 impl Engine {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use tocsin_core::{Code, Error, Result, Time};
+use tocsin_core::{Code, Error, Result, Time, random};
 use tocsin_queue::{Destination, Lane, Slot, Wake, due_entry};
 use tocsin_store::{Expect, IndexEntry, Key};
 
@@ -231,6 +231,6 @@ impl Engine {
     }
 
     fn new_lease(&self) -> Lease {
-        Lease { taken: self.now(), worker: self.worker, token: rand::random() }
+        Lease { taken: self.now(), worker: self.worker, token: random::any() }
     }
 }

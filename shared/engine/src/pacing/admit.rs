@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tocsin_core::delivery::State;
 use tocsin_core::pacing::{Budget, RateRule, Window};
-use tocsin_core::{Id, Result, Time};
+use tocsin_core::{Id, Result, Time, random};
 use tocsin_queue::Lane;
 use tocsin_store::Key;
 
@@ -68,7 +68,7 @@ impl Engine {
             }
             back_off(tries).await;
         }
-        let soon = self.now() + Duration::from_millis(rand::random_range(1..3000));
+        let soon = self.now() + Duration::from_millis(random::within(1..3000));
         Ok(Some(Untried::Waits(lane, soon, Some(Hold::Pacing(soon)))))
     }
 

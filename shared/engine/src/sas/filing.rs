@@ -1,6 +1,6 @@
 //! The rules of live subscriptions, filed in buckets, so that a reading loads only those that may concern it.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -87,7 +87,7 @@ impl Engine {
         sensors: impl IntoIterator<Item = (&'a Known, Option<Position>)>,
         stamps: &Stamps,
     ) -> Result<Indexes> {
-        let (mut indexes, mut unread) = (HashMap::new(), HashMap::<_, HashMap<_, _>>::new());
+        let (mut indexes, mut unread) = (HashMap::new(), BTreeMap::<_, HashMap<_, _>>::new());
         let mut add = |bucket, filed: &Filed, offering, structure| {
             if !filed.rules.is_empty() {
                 indexes.entry((bucket, offering)).or_insert_with(|| filed.index(offering, structure));

@@ -1,6 +1,6 @@
 //! Accepting readings. Each is matched before the answer, so success means that its alerts are stored too.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use futures_util::{StreamExt, stream};
 use tocsin_core::access::{Caller, Scope};
@@ -124,7 +124,7 @@ impl Engine {
         let (stamps, now) = (self.stamps().await?, self.now());
         let ids: Vec<&str> = observations.iter().map(|observation| observation.sensor.as_str()).collect();
         let sensors = self.known_sensors(ids, &stamps).await?;
-        let (mut panels, mut count, mut looped) = (HashMap::<Id, Vec<Arrival>>::new(), 0, 0);
+        let (mut panels, mut count, mut looped) = (BTreeMap::<Id, Vec<Arrival>>::new(), 0, 0);
         let (mut readers, mut cells) = (HashMap::new(), Cells::default());
         for (number, observation) in observations.iter().enumerate() {
             let mut read = || {

@@ -11,7 +11,7 @@ use std::time::Duration;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use serde::{Deserialize, Serialize};
-use tocsin_core::{Result, Time, sha256};
+use tocsin_core::{Result, Time, random, sha256};
 use tocsin_sensors::Bucket;
 use tocsin_store::{Expect, Key, Range};
 
@@ -35,7 +35,7 @@ impl Shelf {
     }
 
     pub fn stamp(self, commit: &mut Commit, now: Time) {
-        commit.put(&Stamp { shelf: self, at: now, mark: rand::random() }, Expect::Anything);
+        commit.put(&Stamp { shelf: self, at: now, mark: random::any() }, Expect::Anything);
     }
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use tocsin_core::access::Caller;
 use tocsin_core::text::quoted;
-use tocsin_core::{Error, Id, Result, Time, limits};
+use tocsin_core::{Error, Id, Result, Time, limits, random};
 use tocsin_store::{Expect, Key};
 
 use super::{Asking, Filter, Found, Published, SetAside, Topic, TopicKind};
@@ -71,7 +71,7 @@ pub struct QueueState {
 impl Leases {
     fn hand_out(&mut self, entry: Published, until: Time) -> Leased {
         let tries = self.open.get(&entry.seq).map_or(0, |lease| lease.tries) + 1;
-        let lease = Lease { until, tries, token: rand::random() };
+        let lease = Lease { until, tries, token: random::any() };
         self.open.insert(entry.seq, lease);
         Leased { receipt: format!("{}.{:08x}", entry.seq, lease.token), entry, tries, until }
     }
