@@ -84,6 +84,13 @@ pub enum Outcome {
     Failed(Failure),
 }
 
+impl Outcome {
+    pub fn interrupted() -> Self {
+        let detail = "Tocsin stopped during this attempt, so it may or may not have arrived";
+        Self::Failed(Failure::new(Reason::Interrupted, detail))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     pub reason: Reason,

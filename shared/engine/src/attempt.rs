@@ -123,8 +123,7 @@ impl Engine {
     async fn try_once(&self, claim: &Claim<Delivery>) -> Result<Result<Tried, Untried>> {
         let delivery = claim.work();
         if claim.interrupted.is_some() {
-            let detail = "Tocsin stopped during this attempt, so it may or may not have arrived";
-            return Ok(Ok(Tried::failed(Reason::Interrupted, detail)));
+            return Ok(Ok(Outcome::interrupted().into()));
         }
         let Some(order) = &delivery.order else { return self.attempt(delivery, claim.lane()).await };
         if let Some(untried) = self.admit(delivery, claim.lane(), false).await? {

@@ -2,7 +2,7 @@
 
 use futures_util::{StreamExt, stream};
 use tocsin_core::access::{Caller, Scope};
-use tocsin_core::delivery::{Outcome, Progress, Reason, State};
+use tocsin_core::delivery::{Attempt, Outcome, Progress, Reason, State};
 use tocsin_core::endpoint::Channel;
 use tocsin_core::{Code, Error, Id, Result, Time, limits, text};
 use tocsin_queue::Lane;
@@ -178,7 +178,7 @@ impl Engine {
         if (job.work.progress.state == State::Pending && !is_paced) || self.leased_until(&job).is_some() {
             return Ok(None);
         }
-        let mut delivery = job.work;
+        let mut delivery = self.take_over(job);
         delivery.hold.take_if(|_| is_paced);
         if delivery.progress.failure().is_some_and(|failure| failure.reason == Reason::Malformed) {
             return Err(Error::new(
@@ -195,7 +195,17 @@ impl Engine {
         if self.leased_until(&job).is_some() {
             return Err(Error::new(Code::Conflict, "an attempt is under way; try again when it has ended"));
         }
-        job.work.progress.require_unresolved().map(|()| job.work)
+        job.work.progress.require_unresolved().map(|()| self.take_over(job))
+    }
+
+    /// For whoever replaces a job that no worker holds. A lease that ran out is an attempt, and it may have arrived.
+    pub(crate) fn take_over(&self, job: Job<Delivery>) -> Delivery {
+        let (claimed, mut delivery) = (job.claimed(), job.work);
+        if let Some(started) = claimed {
+            let attempt = Attempt { started, ended: self.now(), outcome: Outcome::interrupted() };
+            delivery.progress.record(attempt, &self.config.schedule.for_channel(delivery.endpoint.channel));
+        }
+        delivery
     }
 
     pub(crate) async fn managed_delivery(&self, caller: &Caller, id: &str) -> Result<Job<Delivery>> {

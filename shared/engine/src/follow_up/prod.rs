@@ -115,7 +115,7 @@ impl Engine {
         let range = Range::parts_of(Delivery::COLLECTION, message).limit(limits::RECIPIENTS_PER_MESSAGE);
         let page = self.query::<Job<Delivery>>(&range).await?;
         let was_tried =
-            |job: &&Job<Delivery>| !job.work.progress.attempts.is_empty() || self.leased_until(job).is_some();
+            |job: &&Job<Delivery>| !job.work.progress.attempts.is_empty() || job.claimed().is_some();
         let told =
             page.items.iter().filter(was_tried).filter(|job| seen.insert(job.work.endpoint.identity()));
         let holders: BTreeSet<Id> = told.filter_map(|job| job.work.holders.first().copied()).collect();

@@ -87,6 +87,11 @@ impl<W> Job<W> {
         self.turn.as_ref().map(|turn| turn.due)
     }
 
+    /// When a lease was taken that has not been given back, whether or not it has run out.
+    pub fn claimed(&self) -> Option<Time> {
+        self.lease().map(|lease| lease.taken)
+    }
+
     fn lease(&self) -> Option<Lease> {
         self.turn.as_ref()?.lease
     }

@@ -130,7 +130,7 @@ impl Engine {
             commit.put(&before.record, Expect::Version(before.version));
         }
         place_of(&mut after).into_iter().for_each(|place| place.behind = Some(message));
-        let mut later = after.record.work;
+        let mut later = self.take_over(after.record);
         // If it was at the front, it now waits, and starts its schedule afresh when its turn comes.
         if !later.progress.state.is_resolved() {
             later.progress.resend()?;

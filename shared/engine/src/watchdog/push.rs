@@ -44,7 +44,9 @@ impl Engine {
     pub(super) async fn call_off(&self, message: Id) -> Result<()> {
         let waits = |job: &Job<Delivery>| job.due().is_some() && self.leased_until(job).is_none();
         let cancel = |job: Option<Job<Delivery>>, commit: &mut Commit| {
-            let Some(mut delivery) = job.filter(waits).map(|job| job.work) else { return Ok(None) };
+            let Some(mut delivery) = job.filter(waits).map(|job| self.take_over(job)) else {
+                return Ok(None);
+            };
             delivery.progress.cancel(Reason::Superseded, "the alarm has changed since");
             delivery.settle(self, commit);
             Ok(Some(Job::resting(delivery)))

@@ -106,6 +106,27 @@ async fn an_attempt_whose_record_is_not_written_is_not_acknowledged() {
 }
 
 #[tokio::test]
+async fn an_attempt_whose_lease_ran_out_stays_in_the_history_when_an_operator_comes_first() {
+    for discards in [true, false] {
+        let world = World::new().await;
+        world.fail(&url("a"), Reason::Connection);
+        let message = world.send(&world.webhook("a").await).await;
+        world.drain().await;
+        world.receivers.failing.lock().clear();
+        // The retry arrives, and its record is not written.
+        world.store.faults.lock().extend([Fault::None, Fault::Fails]);
+        world.pass(10 * MINUTE + LEASE).await;
+        let id = world.delivery(message).await.id;
+        match discards {
+            true => world.engine.discard(&world.admin, &id, "").await.unwrap(),
+            false => world.engine.resend(&world.admin, &id, None).await.unwrap(),
+        }
+        let expected = [Reason::Connection, Reason::Interrupted].map(Some);
+        assert_eq!(reasons(&world.delivery(message).await), expected);
+    }
+}
+
+#[tokio::test]
 async fn a_job_is_taken_over_when_its_lease_ends_and_the_old_holder_cannot_overwrite() {
     let (world, hold) = (World::new().await, Arc::new(Notify::new()));
     let message = world.send(&world.webhook("a").await).await;
