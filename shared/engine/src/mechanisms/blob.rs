@@ -47,7 +47,7 @@ impl Blob {
     /// Has the chunks deleted a while after `commit`, which removes their owner.
     pub fn release(&self, commit: &mut Commit, now: Time) {
         if let &Self::Chunked(manifest) = self {
-            commit.put(&Job::new(Sweeping(manifest), Lane::Bulk, now + GRACE), Expect::Anything);
+            commit.put(&Sweeping::job(manifest, now), Expect::Anything);
         }
     }
 }
@@ -64,9 +64,11 @@ impl Engine {
             return Ok(Blob::Inline(bytes));
         }
         let manifest = Manifest { id: Id::new(self.now()), bytes: bytes.len() };
-        let (sweeping, mut guard) =
-            (Job::new(Sweeping(manifest), Lane::Bulk, self.now() + GRACE), Commit::default());
-        commit.delete(sweeping.key(), Expect::Version(guard.put(&sweeping, Expect::Absent)));
+        let mut guard = Commit::default();
+        let guarded = guard.put(&Sweeping::job(manifest, self.now()), Expect::Absent);
+        // Not deleted: a try at `guard` that got no answer may yet land, and must then find its place taken.
+        let called_off = Sweeping { manifest, expires: Some(self.now() + GRACE) };
+        commit.put(&Job::resting(called_off), Expect::Version(guarded));
         self.commit_new(guard).await?;
         let chunks = bytes.chunks(CHUNK_BYTES).enumerate().map(|(number, data)| {
             Commit::of(&Chunk { blob: manifest.id, number, data: bytes.slice_ref(data) }, Expect::Anything)
@@ -111,13 +113,29 @@ impl Record for Chunk {
 
 /// The job that deletes the chunks of a blob that has no owner.
 #[derive(Serialize, Deserialize)]
-pub struct Sweeping(Manifest);
+#[serde(transparent)]
+pub struct Sweeping {
+    manifest: Manifest,
+    /// Of one that is called off, and so is never read and written back.
+    #[serde(skip)]
+    expires: Option<Time>,
+}
+
+impl Sweeping {
+    fn job(manifest: Manifest, now: Time) -> Job<Self> {
+        Job::new(Self { manifest, expires: None }, Lane::Bulk, now + GRACE)
+    }
+}
 
 impl Record for Sweeping {
     const COLLECTION: &'static str = "sweepings";
 
     fn key(&self) -> Key {
-        Self::key_of(self.0.id)
+        Self::key_of(self.manifest.id)
+    }
+
+    fn expires(&self) -> Option<Time> {
+        self.expires
     }
 }
 
@@ -128,7 +146,7 @@ impl Work for Sweeping {
     }
 
     async fn run(engine: &Engine, claim: Claim<Self>) -> Result<()> {
-        engine.delete_each(claim.work().0.chunk_keys()).await?;
+        engine.delete_each(claim.work().manifest.chunk_keys()).await?;
         engine.finish(claim, |_, _| Next::Delete).await
     }
 }

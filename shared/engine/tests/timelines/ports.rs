@@ -27,6 +27,8 @@ pub enum Fault {
     Busy,
     UnknownAndLost,
     UnknownButApplied,
+    /// It is kept in `late`, for the test to apply.
+    UnknownAndLate,
 }
 
 /// Each commit meets the next fault on the list.
@@ -37,6 +39,7 @@ pub struct FaultyStore {
     pub commits: Mutex<Vec<usize>>,
     /// Queries pass over this key, as over a part of a transaction that is not yet visible.
     pub hidden: Mutex<Option<Key>>,
+    pub late: Mutex<Vec<Write>>,
 }
 
 #[async_trait]
@@ -76,6 +79,10 @@ impl Store for FaultyStore {
             Fault::Fails => Err(StoreError::Failed("the disk is full".into())),
             Fault::Busy => Err(StoreError::Busy),
             Fault::UnknownAndLost => Err(unknown()),
+            Fault::UnknownAndLate => {
+                *self.late.lock() = writes.to_vec();
+                Err(unknown())
+            }
             Fault::UnknownButApplied => {
                 Err(self.inner.commit(writes).await.err().map_or_else(unknown, |_| unknown()))
             }

@@ -4,6 +4,7 @@ use tocsin_core::Code;
 use tocsin_core::delivery::Reason;
 use tocsin_core::endpoint::Channel;
 use tocsin_engine::{Draft, RecipientChange};
+use tocsin_store::Store;
 
 use crate::ports::Fault;
 use crate::world::{DAY, MINUTE, World, draft, url};
@@ -14,6 +15,20 @@ async fn leftovers(world: &World) -> usize {
         count += world.count(collection).await;
     }
     count
+}
+
+#[tokio::test]
+async fn a_write_that_lands_late_does_not_sweep_away_an_accepted_body() {
+    let (world, body) = (World::new().await, vec![7; 600_000]);
+    let to = world.webhook("a").await;
+    // The first write is the job that deletes the chunks if no message follows them.
+    world.store.faults.lock().push_back(Fault::UnknownAndLate);
+    let message = world.try_send(Draft { body: body.clone().into(), ..draft(&[&to]) }).await.unwrap();
+    let late = world.store.late.lock().clone();
+    assert_eq!(late[0].key().collection(), "sweepings");
+    let _ = world.store.commit(&late).await;
+    world.tick_after(20 * MINUTE, 2).await;
+    assert!(world.engine.message(&world.admin, &message.to_string()).await.unwrap().body == body);
 }
 
 #[tokio::test]

@@ -63,6 +63,7 @@ impl World {
             faults: Mutex::default(),
             commits: Mutex::default(),
             hidden: Mutex::default(),
+            late: Mutex::default(),
         });
         let (sqs, receivers) = (Arc::<Mutex<Sqs>>::default(), Receivers::default());
         let sdk = Builder::new()
