@@ -112,7 +112,7 @@ impl Engine {
     }
 
     pub async fn has_users(&self) -> Result<bool> {
-        Ok(!self.query::<User>(&Range::of(User::COLLECTION).limit(1)).await?.items.is_empty())
+        self.has_any::<User>().await
     }
 
     /// Creates the user, or changes the role. A change holds at once, in open sessions too.

@@ -148,8 +148,25 @@ impl Engine {
 
     /// The first entry in a range of an index, as the index has it.
     pub(crate) async fn first_mark(&self, index: Index, range: Range) -> Result<Option<Mark>> {
-        let page = self.ports.store.query_index(index, &range.limit(1)).await.map_err(unavailable)?;
-        Ok(page.items.into_iter().next())
+        let mut range = range.limit(1);
+        loop {
+            let mut page = self.ports.store.query_index(index, &range).await.map_err(unavailable)?;
+            if !page.items.is_empty() || page.next.is_none() {
+                return Ok(page.items.pop());
+            }
+            range = range.after(page.next);
+        }
+    }
+
+    pub(crate) async fn has_any<T: Record>(&self) -> Result<bool> {
+        let mut range = Range::of(T::COLLECTION).limit(1);
+        loop {
+            let page = self.query::<T>(&range).await?;
+            if !page.items.is_empty() || page.next.is_none() {
+                return Ok(!page.items.is_empty());
+            }
+            range = range.after(page.next);
+        }
     }
 
     /// The records that a lagging index names and that still belong in that partition of it.

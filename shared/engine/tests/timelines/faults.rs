@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use tocsin_core::access::Scope;
 use tocsin_core::delivery::{Outcome, Reason, State};
 use tocsin_core::{Clock, Code};
-use tocsin_engine::{DeliveryView, Draft, LEASE};
+use tocsin_engine::{DeliveryView, Draft, LEASE, NewKey};
 use tocsin_queue::{Slot, Wake};
 use tocsin_store::{Expect, Item, Key, Store, Write};
 use tokio::sync::Notify;
@@ -178,6 +179,16 @@ async fn a_hanging_receiver_holds_few_workers_and_its_jobs_lose_no_retry() {
     for message in messages {
         assert_eq!(reasons(&world.delivery(message).await), [None]);
     }
+}
+
+#[tokio::test]
+async fn an_empty_page_is_not_taken_for_a_store_without_keys() {
+    let world = World::new().await;
+    *world.store.starts_empty.lock() = true;
+    assert!(world.engine.needs_first_key().await.unwrap());
+    let new = NewKey { name: "first".into(), scopes: vec![Scope::Admin], partner: None };
+    world.engine.create_key(&world.admin, new).await.unwrap();
+    assert!(!world.engine.needs_first_key().await.unwrap());
 }
 
 #[tokio::test]

@@ -15,7 +15,7 @@ use tocsin_core::delivery::{Failure, Outcome, Reason};
 use tocsin_core::{Clock, ManualClock, Time, Token};
 use tocsin_orders::Call;
 use tocsin_store::sqlite::SqliteStore;
-use tocsin_store::{Index, Item, Key, Mark, Page, Range, Store, StoreError, Write};
+use tocsin_store::{Index, Item, Key, Mark, Order, Page, Range, Store, StoreError, Write};
 use tokio::sync::Notify;
 
 use crate::world::START;
@@ -40,6 +40,8 @@ pub struct FaultyStore {
     /// Queries pass over this key, as over a part of a transaction that is not yet visible.
     pub hidden: Mutex<Option<Key>>,
     pub late: Mutex<Vec<Write>>,
+    /// The first page of every query is empty, and has a `next`.
+    pub starts_empty: Mutex<bool>,
 }
 
 #[async_trait]
@@ -53,6 +55,10 @@ impl Store for FaultyStore {
     }
 
     async fn query(&self, range: &Range) -> Result<Page<Item>, StoreError> {
+        if *self.starts_empty.lock() && range.cursor().is_none() {
+            let before_all = if range.order == Order::Ascending { "" } else { "\u{10ffff}" };
+            return Ok(Page { items: Vec::new(), next: Some(before_all.into()) });
+        }
         let mut page = self.inner.query(range).await?;
         page.items.retain(|item| self.hidden.lock().as_ref() != Some(&item.key));
         Ok(page)

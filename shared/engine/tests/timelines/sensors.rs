@@ -128,6 +128,8 @@ async fn an_accepted_reading_alerts_once_whichever_later_write_fails() {
         for sound_commits in 0..5 {
             let world = World::with_gauges(30).await;
             let subscription = world.subscribe(above_five(json!({})), None).await;
+            // Looking for what an earlier turn has done must not stop at an empty page.
+            *world.store.starts_empty.lock() = true;
             // The process dies before it has told the queue.
             world.sqs.lock().is_down = true;
             world.publish(&(0..30).map(|gauge| level(gauge, 0, "6")).collect::<Vec<_>>()).await;

@@ -64,6 +64,7 @@ impl World {
             commits: Mutex::default(),
             hidden: Mutex::default(),
             late: Mutex::default(),
+            starts_empty: Mutex::default(),
         });
         let (sqs, receivers) = (Arc::<Mutex<Sqs>>::default(), Receivers::default());
         let sdk = Builder::new()

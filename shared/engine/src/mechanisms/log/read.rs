@@ -114,7 +114,7 @@ impl Engine {
             (Range::parts_of(Run::COLLECTION, log).order(Order::Descending), Vec::new());
         loop {
             let Page { items, next } = self.query::<Run>(&range).await?;
-            let is_done = next.is_none() || items.last().is_none_or(|run| run.appended < since);
+            let is_done = next.is_none() || items.last().is_some_and(|run| run.appended < since);
             entries.extend(items.into_iter().flat_map(|run| run.into_entries().rev()));
             if is_done {
                 return Ok(entries);
