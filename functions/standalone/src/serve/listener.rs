@@ -12,9 +12,12 @@ use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
+use tokio_io_timeout::TimeoutWriter;
 
 /// Also how long a connection may sit idle: longer than the 60 seconds for which common proxies keep one.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
+/// A client that takes none of its answer for this long loses its place, and the answer its memory.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub async fn bind(address: &str) -> Result<TcpListener> {
     TcpListener::bind(address)
@@ -58,8 +61,12 @@ impl Server {
                 }
             };
             let _ = stream.set_nodelay(true);
-            let connection =
-                http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(self.router.clone()));
+            let mut stream = TimeoutWriter::new(stream);
+            stream.set_timeout(Some(WRITE_TIMEOUT));
+            let connection = http.serve_connection(
+                TokioIo::new(Box::pin(stream)),
+                TowerToHyperService::new(self.router.clone()),
+            );
             let connection = self.graceful.watch(connection);
             // A connection's error is its client's business.
             tokio::spawn(async move { drop((connection.await, place)) });
