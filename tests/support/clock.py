@@ -6,14 +6,22 @@ from pathlib import Path
 from support import lacking
 
 
+def library():
+    return str(([*Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")] or lacking("libfaketime"))[0])
+
+
+def hurried_environment(times):
+    """For a process whose clocks and timers all run `times` as fast."""
+    return {"LD_PRELOAD": library(), "FAKETIME": f"+0 x{times}", "FAKETIME_DONT_FAKE_MONOTONIC": "0"}
+
+
 class FakeClock:
     """It stands `offset` seconds from the true one. Timers keep their pace, as they do when a clock is set."""
 
     def __init__(self, folder, offset=0):
-        found = [*Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")] or lacking("libfaketime")
         self.file = folder / "faketime"
         self.environment = {
-            "LD_PRELOAD": str(found[0]),
+            "LD_PRELOAD": library(),
             "FAKETIME_TIMESTAMP_FILE": str(self.file),
             "FAKETIME_NO_CACHE": "1",
             "FAKETIME_DONT_FAKE_MONOTONIC": "1",
