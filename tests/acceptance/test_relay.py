@@ -194,9 +194,10 @@ def test_a_limited_operator_sees_one_partner(tocsin, relay):
     clerk = relay.admin.with_key(key)
     for path in ("/v1/deliveries", "/v1/failures", "/v1/deliveries?case=E-1"):
         assert [item["id"] for item in clerk.every(path)] == [seen["id"]]
-    assert [partner["code"] for partner in clerk.every("/v1/partners")] == [own] and clerk.every("/v1/recipients") == []
+    assert [partner["code"] for partner in clerk.every("/v1/partners")] == [own]
     for part in ("", "/body", "/answer"):
         clerk.call("GET", f"/v1/deliveries/{hidden['id']}{part}", status=404)
     clerk.call("POST", "/v1/tray/resend", {"ids": [hidden["id"]]}, 404)
     clerk.call("POST", "/v1/tray/resend", {"partner": other}, 404)
-    clerk.call("GET", "/v1/alarm-rules", status=403)
+    for path in ("/v1/alarm-rules", "/v1/recipients", "/v1/sensors"):
+        clerk.call("GET", path, status=403)

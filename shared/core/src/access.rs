@@ -124,7 +124,9 @@ impl Caller {
     }
 
     pub fn has(&self, needed: Scope) -> bool {
-        self.scopes.iter().any(|scope| scope.includes(needed))
+        // An operator who is limited to a partner has that partner's orders, and nothing else.
+        let is_limited = |scope| scope == Scope::Operator && self.partner.is_some();
+        self.scopes.iter().any(|&scope| scope == needed || (scope.includes(needed) && !is_limited(scope)))
     }
 
     pub fn require(&self, needed: Scope) -> Result<()> {

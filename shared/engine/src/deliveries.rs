@@ -85,7 +85,11 @@ impl DeliveryView {
 }
 
 pub fn require_follower(caller: &Caller) -> Result<()> {
-    if caller.has(Scope::Relay) { Ok(()) } else { caller.require(Scope::Notify) }
+    if caller.has(Scope::Relay) || caller.has(Scope::Operator) {
+        Ok(())
+    } else {
+        caller.require(Scope::Notify)
+    }
 }
 
 /// The same answer for a delivery that does not exist and one that is somebody else's.

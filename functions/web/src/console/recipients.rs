@@ -107,6 +107,7 @@ pub fn picked(v: &Visit, name: &str) -> Vec<String> {
 }
 
 pub async fn edit(v: &Visit) -> Result<Page> {
+    v.caller.require_overseer()?;
     let engine = v.engine();
     let (mut stored, mut members) = (None, Vec::new());
     if let Some(id) = v.query.get("id") {
