@@ -31,7 +31,7 @@ struct Which {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Taken {
+struct TakenReceipts {
     /// Those whose status is among `delivered` or `failed`.
     receipts: usize,
 }
@@ -81,16 +81,18 @@ async fn delete_gateway(
 /// The gateway's `receipts` rule says how the body is read. If the body is empty, the query is.
 #[utoipa::path(post, path = "/v1/receipts/{channel}", tag = "gateways", params(Which),
     request_body(content((String = "application/json"), (String = "text/xml"), (String = "application/x-www-form-urlencoded"))),
-    responses((status = 200, description = "Stored", body = Taken)))]
+    responses((status = 200, description = "Stored", body = TakenReceipts)))]
 async fn take_receipts(
     State(site): State<Site>,
     Authenticated(caller): Authenticated,
     name: Named,
     request: Request,
-) -> Answer<Json<Taken>> {
+) -> Answer<Json<TakenReceipts>> {
     let (head, body) = request.into_parts();
     let body = site.read_body(&head, body).await?;
     let text = if body.bytes.trim_ascii_start().starts_with(b"<") { body.xml()? } else { body.text()? };
     let query = head.uri.query().unwrap_or_default();
-    Ok(Json(Taken { receipts: site.engine.take_callback(&caller, channel(name)?, &text, query).await? }))
+    Ok(Json(TakenReceipts {
+        receipts: site.engine.take_callback(&caller, channel(name)?, &text, query).await?,
+    }))
 }

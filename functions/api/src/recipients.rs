@@ -35,7 +35,7 @@ struct NewRecipient {
     members: Option<Vec<String>>,
 }
 
-#[derive(Deserialize, ToSchema)]
+#[derive(Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewEndpoint {
     #[schema(schema_with = words::<Channel>)]

@@ -65,16 +65,21 @@ pub struct Settings {
     /// Who is told of an alert next, until somebody acknowledges it or it is over.
     escalation: Vec<Step>,
     /// Addresses to tell directly. They become the subscription's own recipient.
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "is_write_only")]
     #[schema(write_only)]
     endpoints: Vec<NewEndpoint>,
     /// Users of other notification services.
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "is_write_only")]
     #[schema(write_only)]
     wns: Vec<RemoteUser>,
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "is_write_only")]
     #[schema(write_only, format = DateTime)]
     expires: Option<String>,
+}
+
+/// A plain `skip_serializing` would leave the field out of the OpenAPI document too.
+fn is_write_only<T>(_: &T) -> bool {
+    true
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
