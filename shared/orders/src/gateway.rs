@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use tocsin_core::endpoint::http_url;
 use tocsin_core::guard::AddressGuard;
 use tocsin_core::{Code, Error, Result, phone};
-use tocsin_xml::{Document, charset_of};
+use tocsin_xml::charset_of;
 use utoipa::ToSchema;
 
 use crate::interface::xml_bytes;
-use crate::template::{check_names, fill, fill_xml, names};
+use crate::template::{check_names, check_xml, fill, fill_xml, names};
 use crate::{ReceiptRule, ResultRule};
 
 const PLACEHOLDERS: [&str; 7] = ["to", "to_digits", "to_national", "text", "id", "username", "password"];
@@ -71,16 +71,15 @@ impl Gateway {
         AddressGuard::intranet().check_url(&http_url(&sample.url).map_err(|error| error.at("url"))?)?;
         let fault = match self.content_type().to_ascii_lowercase() {
             _ if template.is_empty() => None,
-            kind if kind.contains("xml") => Document::parse(&fill_xml(template, &|_| Some("1".into()))?)
-                .err()
-                .map(|fault| fault.to_string()),
-            kind if kind.contains("json") => serde_json::from_str::<serde_json::Value>(&fill(
-                template,
-                &|_| Some("1".into()),
-                str::to_owned,
-            )?)
-            .err()
-            .map(|fault| fault.to_string()),
+            kind if kind.contains("xml") => check_xml(template, &[]).err().map(|fault| fault.detail),
+            kind if kind.contains("json") => {
+                // Only what may be a number can stand outside quotes, where a text would be read as JSON.
+                let sample =
+                    |name: &str| Some(if ["text", "to", "id"].contains(&name) { "x" } else { "1" }.into());
+                serde_json::from_str::<serde_json::Value>(&fill(template, &sample, str::to_owned)?)
+                    .err()
+                    .map(|fault| fault.to_string())
+            }
             _ => None,
         };
         fault.map_or(Ok(()), |fault| {

@@ -11,7 +11,7 @@ use tocsin_xml::{Document, charset_of, encoding_of, escape};
 use utoipa::ToSchema;
 
 use crate::gateway::check_header;
-use crate::template::{check_names, fill_xml, names};
+use crate::template::{check_names, check_xml, fill_xml, names};
 use crate::{Heading, ResultRule};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -58,13 +58,11 @@ impl Interface {
         let known = ["id", "case", "operation", "namespace"];
         check_names(self.acknowledgement.as_deref().unwrap_or_default(), &known)
             .map_err(|error| error.at("acknowledgement"))?;
-        for (place, template) in [("acknowledgement", &self.acknowledgement), ("template", &self.template)] {
-            if let Some(sample) =
-                template.as_deref().map(|template| fill_xml(template, &|_| Some("x".into()))).transpose()?
-            {
-                Document::parse(&sample)
-                    .map_err(|error| Error::invalid(format!("it is not well-formed: {error}")).at(place))?;
-            }
+        if let Some(template) = &self.acknowledgement {
+            check_xml(template, &["id", "operation"]).map_err(|error| error.at("acknowledgement"))?;
+        }
+        if let Some(template) = &self.template {
+            check_xml(template, &[]).map_err(|error| error.at("template"))?;
         }
         Ok(())
     }

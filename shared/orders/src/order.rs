@@ -8,7 +8,7 @@ use tocsin_core::{Code, Error, Result, limits};
 use tocsin_xml::{Document, XmlError, charset_of, decode, display, encoding_of};
 
 use crate::protect::{inner_fault, protect};
-use crate::scan::{end_tags, find, local_name, start_tag};
+use crate::scan::{end_tags, find, local_name, start_tag, tagless};
 
 /// What an order says of itself at its top, read without counting on the rest to be well-formed.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,7 +28,7 @@ impl Heading {
             at += offset;
             let rest = &text[at..];
             let tag = start_tag(rest).filter(|_| !rest.starts_with("<?") && !rest.starts_with("<!"));
-            at += if rest.starts_with("<!--") { rest.find("-->").unwrap_or(rest.len()) } else { 1 };
+            at += tagless(rest).unwrap_or(1);
             let Some((written, length)) = tag else { continue };
             let name = local_name(written);
             if path.len() == 1 && name != "Body" {

@@ -8,7 +8,7 @@ use tocsin_xml::Document;
 
 /// How many documents deep, one escaped inside the other, the rules look.
 pub const DEEPEST: usize = 3;
-const CDATA_START: &str = "<![CDATA[";
+pub const CDATA_START: &str = "<![CDATA[";
 
 /// An element whose content is text.
 pub struct Leaf<'a> {
@@ -25,9 +25,8 @@ pub fn leaves<'a>(source: &'a str, is_wanted: impl Fn(&str) -> bool) -> impl Ite
         loop {
             at += source[at..].find('<')?;
             let rest = &source[at..];
-            let skipped = [("<!--", "-->"), (CDATA_START, "]]>"), ("<?", "?>")];
-            if let Some((_, close)) = skipped.iter().find(|(open, _)| rest.starts_with(open)) {
-                at += rest.find(close)?;
+            if let Some(length) = tagless(rest) {
+                at += length;
                 continue;
             }
             let Some((written, length)) = start_tag(rest) else {
@@ -54,6 +53,14 @@ pub fn leaves<'a>(source: &'a str, is_wanted: impl Fn(&str) -> bool) -> impl Ite
             at = content.end;
             return Some(Leaf { name, content, is_wanted });
         }
+    })
+}
+
+/// The length of the comment, CDATA or instruction that `text` begins with. One that never closes takes all the rest.
+pub fn tagless(text: &str) -> Option<usize> {
+    [("<!--", "-->"), (CDATA_START, "]]>"), ("<?", "?>")].into_iter().find_map(|(open, close)| {
+        let end = text.strip_prefix(open)?.find(close);
+        Some(end.map_or(text.len(), |end| open.len() + end + close.len()))
     })
 }
 

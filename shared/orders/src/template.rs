@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use tocsin_core::text::quoted;
 use tocsin_core::{Code, Error, Result};
-use tocsin_xml::{escape, escaped, is_xml_char};
+use tocsin_xml::{Document, escape, escaped, is_xml_char};
 
-use crate::scan::{DEEPEST, leaves, looks_like_xml, text_of};
+use crate::scan::{CDATA_START, DEEPEST, leaves, looks_like_xml, text_of};
 
 pub type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -72,7 +72,7 @@ pub fn fill_xml(template: &str, lookup: Lookup) -> Result<String> {
 fn fill_within(template: &str, lookup: Lookup, depth: usize) -> Result<String> {
     let (mut filled, mut copied) = (String::new(), 0);
     for leaf in leaves(template, |_| false) {
-        filled.push_str(&fill(&template[copied..leaf.content.start], lookup, escape)?);
+        filled.push_str(&fill_markup(&template[copied..leaf.content.start], lookup)?);
         copied = leaf.content.end;
         let text = text_of(&template[leaf.content]);
         let inner = match depth > 0 && looks_like_xml(&text) {
@@ -81,5 +81,42 @@ fn fill_within(template: &str, lookup: Lookup, depth: usize) -> Result<String> {
         };
         filled.push_str(&escaped(&inner, |c| c == '\r'));
     }
-    Ok(filled + &fill(&template[copied..], lookup, escape)?)
+    Ok(filled + &fill_markup(&template[copied..], lookup)?)
+}
+
+/// CDATA that follows other content becomes plain text, since a value that is escaped inside it would stay escaped.
+fn fill_markup(mut rest: &str, lookup: Lookup) -> Result<String> {
+    let mut filled = String::new();
+    while let Some((before, opened)) = rest.split_once(CDATA_START)
+        && let Some((inside, after)) = opened.split_once("]]>")
+    {
+        filled.push_str(&fill(before, lookup, escape)?);
+        filled
+            .push_str(&escaped(&fill(&inside.replace("\r\n", "\n"), lookup, str::to_owned)?, |c| c == '\r'));
+        rest = after;
+    }
+    Ok(filled + &fill(rest, lookup, escape)?)
+}
+
+/// Refuses a template that some value would break. Only the placeholders in `words` may stand in a name or a comment.
+pub fn check_xml(template: &str, words: &[&str]) -> Result<()> {
+    let sample =
+        |text: &str| fill_xml(template, &|name| Some(if words.contains(&name) { "x" } else { text }.into()));
+    let plain = sample("x")?;
+    Document::parse(&plain).map_err(|fault| Error::invalid(format!("it is not well-formed: {fault}")))?;
+    for awkward in ["", "-- ]]"] {
+        if documents_in(&sample(awkward)?, DEEPEST) < documents_in(&plain, DEEPEST) {
+            return Err(Error::invalid(
+                "a placeholder must stand in an element's text or an attribute's value",
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// How many are well-formed, of `text` and those that its strings carry.
+fn documents_in(text: &str, depth: usize) -> usize {
+    let Ok(document) = Document::parse(text) else { return 0 };
+    let strings = document.root().descendants().filter(|_| depth > 0).map(|element| element.text());
+    1 + strings.map(|inner| documents_in(&inner, depth - 1)).sum::<usize>()
 }

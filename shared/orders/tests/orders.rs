@@ -123,6 +123,15 @@ fn the_heading_is_read_even_from_a_malformed_order() {
 }
 
 #[test]
+fn a_tag_in_a_comment_or_an_instruction_is_no_element() {
+    for aside in ["<?note <note> ?>", "<!--><note>-->"] {
+        let order = format!("{aside}<dispatch><note>a<b</note></dispatch>");
+        assert_eq!(Heading::of(&order).operation, "dispatch");
+        assert_eq!(read(&relay(order.as_bytes()).unwrap().1, &["note"]), "a<b");
+    }
+}
+
+#[test]
 fn http_200_is_not_success_by_itself() {
     let rule = ResultRule {
         element: Some("result".into()),
@@ -190,4 +199,42 @@ fn a_gateways_values_are_escaped_for_where_they_go() {
         request(url, "text/xml", Some("<m to='{{to_digits}}'>{{text}}</m>")),
         "<m to='8613800138000'>井 &quot;a&quot;&amp;b</m>"
     );
+}
+
+fn with_template(template: &str) -> Interface {
+    Interface { template: Some(template.into()), ..Interface::default() }
+}
+
+#[test]
+fn a_value_stays_text_in_cdata_that_follows_other_content() {
+    let interface = with_template("<a>Note: <![CDATA[<{{text}}]]></a>");
+    let order = interface.order_from_fields(r#"{"text": "a & ]]>"}"#).unwrap();
+    assert_eq!(read(&order, &["a"]), "Note: <a & ]]>");
+}
+
+#[test]
+fn a_template_is_refused_if_a_value_could_become_markup() {
+    let misplaced = [
+        "<{{text}}/>",
+        "<a b{{text}}='1'/>",
+        "<a><!-- {{text}} --></a>",
+        "<a>{{text}}></a>",
+        "<a>]]{{text}}></a>",
+        "<a><![CDATA[<{{text}}/>]]></a>",
+    ];
+    for template in misplaced {
+        assert!(with_template(template).check().unwrap_err().detail.contains("must stand in"), "{template}");
+    }
+    let acknowledgement =
+        Some("<{{operation}}Response xmlns='{{namespace}}'>{{case}}</{{operation}}Response>".into());
+    Interface { acknowledgement, ..Interface::default() }.check().unwrap();
+
+    let gateway = |template: &str| Gateway {
+        url: "http://127.0.0.1/".into(),
+        template: Some(template.into()),
+        content_type: Some("application/json".into()),
+        ..Gateway::default()
+    };
+    gateway(r#"{"to": {{to_digits}}, "text": "{{text}}"}"#).check().unwrap();
+    assert!(gateway(r#"{"to": {{to_digits}}, "text": {{text}}}"#).check().is_err());
 }
