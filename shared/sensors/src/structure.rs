@@ -54,10 +54,23 @@ impl Structure {
                  and all three must differ",
             ));
         }
+        let has_time = fields.iter().any(|field| field.kind == Kind::Time);
+        let is_in_values =
+            |c: char| c.is_ascii_alphanumeric() || "-_".contains(c) || (has_time && ":.".contains(c));
+        if let Some(c) = token.chars().chain(block.chars()).find(|&c| is_in_values(c)) {
+            return Err(Error::invalid(format!("a separator cannot have '{c}', since a value may")));
+        }
         if fields.is_empty() {
             return Err(Error::invalid("the structure needs at least one field"));
         }
-        Ok(Self { fields, separators })
+        // Separators that differ only in white space are read alike.
+        let (nothing, structure) = (vec![None; fields.len()], Self { fields, separators });
+        if structure.decode(&structure.encode(&nothing), &TimeZone::UTC).ok() != Some(vec![nothing]) {
+            return Err(Error::invalid(
+                "the token and block separators must differ in more than white space",
+            ));
+        }
+        Ok(structure)
     }
 
     /// For a sensor that measures one thing.
@@ -150,15 +163,33 @@ impl Structure {
     /// One block. A separator inside a text, which only JSON or CSV can have put there, becomes `_`.
     pub fn encode(&self, values: &[Option<Value>]) -> String {
         let Separators { token, block, decimal } = &self.separators;
+        // As in `decode`, white space stands for any, unless it is a tab between tokens or a line end between blocks.
+        let marks =
+            [(token, token == "\t"), (block, block.contains(['\n', '\r']))].map(|(separator, is_exact)| {
+                match separator.trim() {
+                    "" if is_exact => separator.as_str(),
+                    "" => " ",
+                    mark => mark,
+                }
+            });
         let write = |value: &Option<Value>| match value {
             None => "noData".into(),
             Some(number @ Value::Number(_)) => number.to_string().replace('.', &decimal.to_string()),
-            Some(other) => [token, block].iter().fold(one_line(&other.to_string()), |text, separator| {
-                text.replace(Some(separator.trim()).filter(|mark| !mark.is_empty()).unwrap_or(separator), "_")
-            }),
+            Some(other) => marks.iter().fold(one_line(&other.to_string()), |text, mark| without(&text, mark)),
         };
-        values.iter().map(write).collect::<Vec<_>>().join(token)
+        let tokens =
+            values.iter().map(write).map(|token| if token.is_empty() { "noData".into() } else { token });
+        tokens.collect::<Vec<_>>().join(token)
     }
+}
+
+/// A part of the separator at either end goes too, since it would join with the separator beside it.
+fn without(text: &str, mark: &str) -> String {
+    let text = text.replace(mark, "_");
+    let is_at_end = |offset, c: char| offset == 0 || offset + c.len_utf8() == text.len();
+    text.char_indices()
+        .map(|(offset, c)| if is_at_end(offset, c) && mark.contains(c) { '_' } else { c })
+        .collect()
 }
 
 #[cfg(test)]
@@ -186,6 +217,25 @@ mod tests {
             for block in &expected {
                 assert_eq!(&structure.decode(&structure.encode(block), &TimeZone::UTC).unwrap()[0], block);
             }
+        }
+    }
+
+    #[test]
+    fn no_value_can_be_taken_for_a_separator_or_for_nothing() {
+        assert_eq!(structure("  ", "|", '.').encode(&[None, Some(Value::Text("a b".into()))]), "noData  a_b");
+        let structure = structure(";;", "@@", '.');
+        let written = |text: &str| structure.encode(&[None, Some(Value::Text(text.into()))]);
+        assert_eq!(written(";a;b@@c@"), "noData;;_a;b_c_");
+        assert_eq!(written("\u{1}"), "noData;;noData");
+
+        let alike = Separators { token: ", ".into(), block: "\t".into(), decimal: '.' };
+        assert!(Structure::new(structure.fields, alike).unwrap_err().detail.contains("white space"));
+        let time = Field { name: "time".into(), kind: Kind::Time, ..Field::default() };
+        for token in ["-", "e", "0", ":"] {
+            let separators = Separators { token: token.into(), ..Separators::default() };
+            assert!(
+                Structure::new(vec![time.clone()], separators).unwrap_err().detail.contains("a value may")
+            );
         }
     }
 
