@@ -21,7 +21,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     // The declaration is left out of the comparison: Tocsin reads only its encoding.
     let root = document.root();
-    assert_eq!(Ok(seen_within(root)), judged(&root.detach()), "{source:?}");
+    // The judge refuses an element with the prefix `xml`, which needs no declaration.
+    if !source.contains("<xml:") {
+        assert_eq!(Ok(seen_within(root)), judged(&root.detach()), "{source:?}");
+    }
     if let Some(inner) = root.descendants().nth(input.len() % 4) {
         let embedded = format!("<o xmlns='urn:other'>{}</o>", inner.detach_for_embedding());
         let embedded = Document::parse(&embedded).expect("a detached element is well-formed");
