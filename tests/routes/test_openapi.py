@@ -99,7 +99,7 @@ def try_operation(estate, operation, parameters, body, statuses):
     def try_case(case, data):
         def send():
             case.body = confined(case.body, estate.up.url)
-            answer = case.call(session=estate.admin.session, headers=estate.callers["admin"], allow_redirects=False)
+            answer = case.call(session=estate.visitor.session, headers=estate.callers["admin"], allow_redirects=False)
             statuses[answer.status_code] += 1
             case.validate_response(answer, checks=CHECKS)
 

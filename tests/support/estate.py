@@ -50,6 +50,8 @@ class Estate:
         self.callers["nobody"] = {}
 
         self.visitor = self.admin.with_key(None)
+        # A refusal that comes before the body is read ends the connection, which a next request could race with.
+        self.visitor.session.headers["Connection"] = "close"
         self.sign_in("admin-user", "/console/setup", key=ADMIN_KEY, user="admin-user")
         for name, partner in {"operator-user": "", "east-user": "east", "west-user": "west"}.items():
             page = self.submit("admin-user", "/console/user", name=name, role="operator", partner=partner)
