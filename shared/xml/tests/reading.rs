@@ -74,6 +74,11 @@ fn a_detached_element_keeps_its_namespaces() {
     assert_eq!(judged.descendants().next_back().unwrap().tag_name().namespace().unwrap_or_default(), "");
 }
 
+#[test]
+fn a_namespace_is_read_like_any_attribute() {
+    assert_eq!(Document::parse("<a xmlns='u\r\n\t&#10;'/>").unwrap().root().namespace(), "u  \n");
+}
+
 const PIECES: [&str; 24] = [
     "<a>",
     "</a>",
