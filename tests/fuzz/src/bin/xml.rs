@@ -21,8 +21,8 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     };
     // The declaration is left out of the comparison: Tocsin reads only its encoding.
     let root = document.root();
-    // The judge refuses an element with the prefix `xml`, which needs no declaration.
-    if !source.contains("<xml:") {
+    // The judge errs twice: it refuses an element with the prefix `xml`, and keeps a CR that comes before a reference.
+    if !source.contains("<xml:") && !source.contains("\r&") {
         assert_eq!(Ok(seen_within(root)), judged(&root.detach()), "{source:?}");
     }
     if let Some(inner) = root.descendants().nth(input.len() % 4) {
