@@ -2,7 +2,6 @@
 
 mod batcher;
 mod cache;
-mod checkpoints;
 mod reader;
 mod schema;
 mod snapshot;
@@ -20,7 +19,6 @@ use tokio::sync::Semaphore;
 
 use self::batcher::Batcher;
 use self::cache::ItemCache;
-use self::checkpoints::Checkpoints;
 pub use self::snapshot::Snapshot;
 use self::writer::{Task, Writer};
 use crate::{Cause, Index, Indexed, Item, Key, Mark, Page, Range, Store, StoreError, Write, check_limits};
@@ -48,8 +46,7 @@ impl SqliteStore {
             std::fs::TryLockError::Error(error) => Cause::from(error),
         })?;
         let cache = Arc::new(ItemCache::default());
-        let (connection, copier) = (schema::open_for_writing(path)?, schema::open_for_writing(path)?);
-        let writer = Writer::start(connection, Checkpoints::start(copier)?, cache.clone(), clock.clone())?;
+        let writer = Writer::start(schema::open_for_writing(path)?, cache.clone(), clock.clone())?;
         let connection = schema::open_for_reading(path)?;
         let lookups = Batcher::start("sqlite-reader", move |keys| reader::get_each(&connection, keys))?;
         let (idle_readers, reader_slots) = (Mutex::default(), Semaphore::new(READERS));
@@ -148,8 +145,4 @@ impl Store for SqliteStore {
 
 fn failed(cause: impl Into<Cause>) -> StoreError {
     StoreError::Failed(cause.into())
-}
-
-fn knob(name: &str, usual: usize) -> usize {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(usual)
 }

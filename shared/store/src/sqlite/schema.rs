@@ -13,7 +13,6 @@ pub fn open_for_writing(path: &Path) -> Result<Connection, Cause> {
     let mut connection = Connection::open(path)?;
     connection.busy_timeout(Duration::from_secs(5))?;
     let version = layout(&connection)?;
-    connection.pragma_update(None, "page_size", super::knob("TX_PAGE", 4096) as i64)?;
     // `fullfsync` matters on macOS, where a plain sync stops at the drive's cache.
     connection.execute_batch(
         "PRAGMA journal_mode = WAL;
@@ -21,11 +20,9 @@ pub fn open_for_writing(path: &Path) -> Result<Connection, Cause> {
          PRAGMA fullfsync = ON;
          PRAGMA wal_autocheckpoint = 4000;
          PRAGMA journal_size_limit = 67108864;
-         PRAGMA cache_size = -8000;
+         PRAGMA cache_size = -4000;
          PRAGMA temp_store = MEMORY;",
     )?;
-    connection.pragma_update(None, "wal_autocheckpoint", super::knob("TX_AUTO", 4000) as i64)?;
-    connection.pragma_update(None, "cache_size", -(super::knob("TX_CACHE", 8000) as i64))?;
     if version == 0 {
         create(&mut connection)?;
     }

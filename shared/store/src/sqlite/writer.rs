@@ -8,7 +8,6 @@ use tocsin_core::Clock;
 
 use super::batcher::Batcher;
 use super::cache::ItemCache;
-use super::checkpoints::Checkpoints;
 use super::failed;
 use crate::{Expect, Index, Item, Key, StoreError, Write};
 
@@ -60,7 +59,7 @@ pub struct Writer {
 impl Writer {
     pub fn start(
         mut connection: Connection,
-        mut checkpoints: Checkpoints,
+
         cache: Arc<ItemCache>,
         clock: Arc<dyn Clock>,
     ) -> std::io::Result<Self> {
@@ -68,15 +67,15 @@ impl Writer {
         let flag = failing.clone();
         let serve = move |group: &[Task]| {
             let changes_before = connection.total_changes();
-            let written = choose_sync(&connection, group, &mut is_syncing)
+            let answers = choose_sync(&connection, group, &mut is_syncing)
                 .and_then(|()| run_group(&mut connection, group, &cache, clock.now().seconds() as i64));
             cache.advance();
-            let changed = (connection.total_changes() - changes_before) as usize;
+
             // A transaction that wrote nothing says nothing about the disk.
-            if written.is_err() || changed > 0 {
-                flag.store(written.is_err(), Ordering::Relaxed);
+            if answers.is_err() || connection.total_changes() > changes_before {
+                flag.store(answers.is_err(), Ordering::Relaxed);
             }
-            written.inspect(|&(_, bytes)| checkpoints.note(changed, bytes)).map(|(answers, _)| answers)
+            answers
         };
         Ok(Self { tasks: Batcher::start("sqlite-writer", serve)?, failing })
     }
@@ -101,13 +100,12 @@ fn choose_sync(connection: &Connection, group: &[Task], is_syncing: &mut bool) -
     Ok(())
 }
 
-/// Returns the answers, and the bytes of data written.
 fn run_group(
     connection: &mut Connection,
     group: &[Task],
     cache: &ItemCache,
     now: i64,
-) -> rusqlite::Result<(Vec<bool>, usize)> {
+) -> rusqlite::Result<Vec<bool>> {
     static PUTS: LazyLock<[String; 2]> = LazyLock::new(|| {
         let columns = format!("version, expires, data, {}", Index::ALL.map(Index::name).join(", "));
         let values = ["?"; 3 + Index::ALL.len()].join(", ");
@@ -118,22 +116,21 @@ fn run_group(
         ]
     });
     let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let written = {
+    let answers = {
         let mut table = Table {
             lookup: &mut *transaction
                 .prepare_cached("SELECT rowid, version, expires FROM items WHERE key = ?1")?,
             insert: &mut *transaction.prepare_cached(&PUTS[0])?,
             update: &mut *transaction.prepare_cached(&PUTS[1])?,
             delete: &mut *transaction.prepare_cached("DELETE FROM items WHERE rowid = ?1")?,
-            bytes: 0,
         };
         let run = |task: &Task| match task {
             Task::Commit { changes, .. } => table.commit(changes, cache, now),
             Task::Purge => purge(&transaction, now),
         };
-        (group.iter().map(run).collect::<rusqlite::Result<_>>()?, table.bytes)
+        group.iter().map(run).collect::<rusqlite::Result<_>>()?
     };
-    transaction.commit().map(|()| written)
+    transaction.commit().map(|()| answers)
 }
 
 struct Table<'s, 'c> {
@@ -141,7 +138,6 @@ struct Table<'s, 'c> {
     insert: &'s mut Statement<'c>,
     update: &'s mut Statement<'c>,
     delete: &'s mut Statement<'c>,
-    bytes: usize,
 }
 
 impl Table<'_, '_> {
@@ -185,7 +181,7 @@ impl Table<'_, '_> {
         let fields: [&dyn ToSql; 3] = [&item.version.0, &expires, &data];
         let values =
             fields.into_iter().chain(columns.iter().map(|column| column as &dyn ToSql)).chain([target]);
-        self.bytes += data.len();
+
         statement.execute(rusqlite::params_from_iter(values)).map(drop)
     }
 }
