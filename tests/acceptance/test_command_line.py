@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from datetime import date, timedelta
 
 import pytest
 
@@ -73,7 +74,7 @@ def test_sensors(admin, tmp_path):
     gauge, file = unique("gauge"), tmp_path / "logger.csv"
     admin("sensors", "set", gauge, "--property", "water level", "--unit", "m", "--latitude", "-33", "--longitude", "18")
     assert admin.json("sensors", "set", gauge, "--name", "胥江")["position"] == {"latitude": -33, "longitude": 18}
-    file.write_bytes("时间;水位 (cm)\n31.12.2026 14:18;412,5\n".encode("gbk"))
+    file.write_bytes(f"时间;水位 (cm)\n{date.today() - timedelta(2)} 14:18;412,5\n".encode("gbk"))
     assert admin.json("sensors", "load", file, "--sensor", gauge, "--charset", "gbk")["readings"] == 1
     admin("sensors", "publish", gauge, "-20", "--unit", "cm")
     assert [[*row["values"].values()] for row in admin.json("sensors", "readings", gauge)] == [[4.125], [-0.2]]
