@@ -118,8 +118,7 @@ impl Engine {
 
     async fn check_partner(&self, partner: &Partner) -> Option<Finding> {
         let subject = format!("Partner {}", partner.code);
-        let answer = self.ports.senders.call(partner.call(partner.url_for("").ok()?)).await;
-        Some(match answer.map(|answer| answer.status.as_u16()) {
+        Some(match self.probe_partner(partner).await.ok()? {
             Ok(status @ (401 | 403)) => Finding::warning(
                 &subject,
                 format!("it answers a GET with {status}"),

@@ -115,7 +115,7 @@ impl Engine {
         if self.config.admin_key.is_some() {
             return Ok(false);
         }
-        let keys = self.query_all::<ApiKey>(Range::of(ApiKey::COLLECTION)).await?;
+        let keys = self.all_keys().await?;
         Ok(!keys.iter().any(|key| key.scopes.contains(&Scope::Admin)))
     }
 
@@ -124,7 +124,7 @@ impl Engine {
         let new = NewKey { name: "first admin".into(), scopes: vec![Scope::Admin], partner: None };
         let key = ApiKey { is_first: true, ..ApiKey::new(secret, new, self.now())? };
         let mut commit = Commit::of(&key, Expect::Absent);
-        let keys = self.query_all::<ApiKey>(Range::of(ApiKey::COLLECTION)).await?;
+        let keys = self.all_keys().await?;
         for lost in keys.into_iter().filter(|key| key.is_first && key.revoked.is_none()) {
             commit.put(&ApiKey { revoked: Some(self.now()), ..lost }, Expect::Anything);
             self.audit(&mut commit, &Caller::admin("command line"), Act::Changed, "key", &key.name);
@@ -154,8 +154,12 @@ impl Engine {
         Ok(!self.live_keys().await?.iter().any(|key| key.id == stored.id && key.has(scope)))
     }
 
+    pub(crate) async fn all_keys(&self) -> Result<Vec<ApiKey>> {
+        self.query_all(Range::of(ApiKey::COLLECTION)).await
+    }
+
     async fn live_keys(&self) -> Result<Vec<Caller>> {
-        let keys = self.query_all::<ApiKey>(Range::of(ApiKey::COLLECTION)).await?;
+        let keys = self.all_keys().await?;
         Ok(keys.into_iter().filter(|key| key.revoked.is_none()).map(ApiKey::into_caller).collect())
     }
 

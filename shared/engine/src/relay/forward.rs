@@ -7,7 +7,7 @@ use tocsin_core::access::{Caller, Scope};
 use tocsin_core::delivery::{Failure, Outcome, Reason};
 use tocsin_core::{Code, Error, Result};
 
-use super::Order;
+use super::{Order, Partner};
 use crate::delivery::Delivery;
 use crate::messages::Kept;
 use crate::{Engine, MessageView};
@@ -76,12 +76,13 @@ impl Engine {
         caller.require(Scope::Operator)?;
         let partner = self.find_partner(code).await?.filter(|partner| caller.oversees(&partner.code));
         let partner = partner.ok_or_else(|| Error::not_found("partner"))?;
-        Ok(self
-            .ports
-            .senders
-            .call(partner.call(partner.url_for("")?))
-            .await
-            .map(|answer| answer.status.as_u16()))
+        self.probe_partner(&partner).await
+    }
+
+    /// Fails if it has no URL.
+    pub(crate) async fn probe_partner(&self, partner: &Partner) -> Result<Result<u16, Failure>> {
+        let answer = self.ports.senders.call(partner.call(partner.url_for("")?)).await;
+        Ok(answer.map(|answer| answer.status.as_u16()))
     }
 
     /// Puts the partner's answer, if one came, in `kept`.

@@ -232,7 +232,7 @@ impl Engine {
     pub async fn delete_partner(&self, caller: &Caller, code: &str) -> Result<()> {
         caller.require(Scope::Admin)?;
         let partner = self.partner(caller, code).await?;
-        for key in self.query_all::<ApiKey>(Range::of(ApiKey::COLLECTION)).await? {
+        for key in self.all_keys().await? {
             if key.revoked.is_none() && key.partner.as_ref() == Some(&partner.code) {
                 self.revoke_key(caller, &key.id().to_string()).await?;
             }
