@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use tocsin_core::delivery::Reason;
-use tocsin_core::{Id, Result, limits};
+use tocsin_core::{Id, Result, Time, limits};
 use tocsin_queue::Lane;
 use tocsin_sensors::Event;
 use tocsin_store::Key;
@@ -61,6 +61,10 @@ fn undoes(later: &FeedEntry, (sensor, event, seq): (Id, Event, u64)) -> bool {
     (sensor, event) == (later.found.sensor.publication, later.found.event) && seq < later.seq
 }
 
+fn repeats(later: &FeedEntry, (sensor, event, seq): (Id, Event, u64)) -> bool {
+    (sensor, Some(event)) == (later.found.sensor.publication, later.found.event.ends()) && seq < later.seq
+}
+
 impl Engine {
     /// None if it may go now.
     pub(crate) async fn hold_all_clear(
@@ -68,11 +72,6 @@ impl Engine {
         all_clear: &AllClear,
         delivery: &Delivery,
     ) -> Result<Option<Untried>> {
-        let standing = self.ends_that_stand(all_clear).await?;
-        if standing.len() < all_clear.ends.len() {
-            self.tell_remainder(all_clear, &standing, delivery).await?;
-            return Ok(Some(Untried::Cancelled(Reason::Superseded, "a sensor has alerted again since")));
-        }
         // Fan-outs first: one that has ended has made all its deliveries.
         for message in all_clear.alerts() {
             if self.is_expanding(message).await? {
@@ -80,31 +79,50 @@ impl Engine {
             }
         }
         let keys = all_clear.alerts().flat_map(|message| Delivery::keys_for(message, &delivery.endpoint));
-        let mut alerts =
+        let alerts =
             self.load_many::<Job<Delivery>>(&keys.collect::<Vec<Key>>()).await?.into_iter().flatten();
-        let is_ahead = |alert: &Job<Delivery>| {
-            alert.work.endpoint.identity() == delivery.endpoint.identity()
-                && !alert.work.progress.state.is_resolved()
-        };
-        Ok(alerts.find(is_ahead).map(|alert| {
-            let wait =
-                alert.due().map_or(LONGEST_WAIT, |due| (due.since(self.now()) + SOON).min(LONGEST_WAIT));
+        let (resolved, ahead): (Vec<_>, Vec<_>) = alerts
+            .filter(|alert| alert.work.endpoint.identity() == delivery.endpoint.identity())
+            .partition(|alert| alert.work.progress.state.is_resolved());
+        let wait_for = |alert: &Job<Delivery>, wait| {
             Untried::Waits(Lane::Bulk, self.now() + wait, Some(Hold::Delivery(alert.work.id())))
-        }))
+        };
+        // Whatever has happened since, an alert that is still to be tried may be the last to arrive.
+        if let Some((alert, due)) = ahead.iter().find_map(|alert| Some((alert, alert.due()?))) {
+            return Ok(Some(wait_for(alert, LONGEST_WAIT.min(due.since(self.now()) + SOON))));
+        }
+        let arrived = resolved.iter().filter_map(|alert| alert.work.progress.last_tried()).max();
+        let standing = self.ends_that_stand(all_clear, arrived.unwrap_or_default()).await?;
+        if standing.len() < all_clear.ends.len() {
+            self.tell_remainder(all_clear, &standing, delivery).await?;
+            return Ok(Some(Untried::Cancelled(Reason::Superseded, "a sensor has alerted again since")));
+        }
+        Ok(ahead.first().map(|failed| wait_for(failed, LONGEST_WAIT)))
     }
 
-    /// The places in the feed of those whose sensors have not alerted again.
-    async fn ends_that_stand(&self, all_clear: &AllClear) -> Result<Vec<u64>> {
-        let mut ends = all_clear.ends.clone();
-        let mut after = ends.iter().map(|&(.., seq)| seq).min().unwrap_or_default();
+    /// The places in the feed of those whose sensors have not alerted again, or had done so and recovered by the time
+    /// that the alert `arrived`: then no other all-clear follows it.
+    async fn ends_that_stand(&self, all_clear: &AllClear, arrived: Time) -> Result<Vec<u64>> {
+        let is_before_arrival =
+            |entry: &FeedEntry| entry.found.id < Id::first_at(arrived + Duration::from_millis(1));
+        let mut ends: Vec<_> = all_clear.ends.iter().map(|&end| (end, true)).collect();
+        let mut after = all_clear.ends.iter().map(|&(.., seq)| seq).min().unwrap_or_default();
         for _ in 0..FEED_PAGES {
             let later =
                 self.read_feed(all_clear.subscription, after, limits::PAGE_ITEMS, limits::PAGE_BYTES).await?;
-            ends.retain(|&end| !later.iter().any(|entry| undoes(entry, end)));
-            let Some(last) = later.last().filter(|_| !ends.is_empty()) else { break };
+            for (end, stands) in &mut ends {
+                let says = |entry| match undoes(entry, *end) {
+                    true => Some(false),
+                    false => (repeats(entry, *end) && is_before_arrival(entry)).then_some(true),
+                };
+                *stands = later.iter().rev().find_map(says).unwrap_or(*stands);
+            }
+            let may_change =
+                |last: &&FeedEntry| is_before_arrival(last) || ends.iter().any(|&(_, stands)| stands);
+            let Some(last) = later.last().filter(may_change) else { break };
             after = last.seq;
         }
-        Ok(ends.into_iter().map(|(.., seq)| seq).collect())
+        Ok(ends.into_iter().filter(|&(_, stands)| stands).map(|((.., seq), _)| seq).collect())
     }
 
     /// A merged all-clear that no longer holds for every sensor is written anew, for this address alone.

@@ -189,6 +189,24 @@ async fn an_all_clear_waits_for_its_alert_and_gives_way_to_a_new_one() {
 }
 
 #[tokio::test]
+async fn an_alert_that_is_retried_after_a_later_all_clear_is_not_the_last_word() {
+    for (merge, has_recovered) in [(None, true), (Some(SECOND), true), (None, false)] {
+        let world = World::with_gauges(1).await;
+        world.subscribe(with_all_clear(), merge).await;
+        world.receivers.failing.lock().insert(PHONE.into(), Reason::Unavailable);
+        for (minute, metres) in (0..).zip(["6", "4", "7", if has_recovered { "3" } else { "8" }]) {
+            world.publish(&[level(0, minute, metres)]).await;
+            world.pass(MINUTE).await;
+            world.receivers.failing.lock().clear();
+        }
+        world.take_texts();
+        world.pass(DAY).await;
+        let late = ["G0: water level 6 m, above 5 m, at 08:00", "All clear. G0: water level 4 m, at 08:01"];
+        assert_eq!(world.take_texts(), late[..1 + usize::from(has_recovered)]);
+    }
+}
+
+#[tokio::test]
 async fn a_flood_across_300_gauges_is_one_message() {
     let world = World::with_gauges(300).await;
     world.subscribe(with_all_clear(), Some(30 * SECOND)).await;
