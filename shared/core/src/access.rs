@@ -99,11 +99,24 @@ pub struct Caller {
     pub scopes: Vec<Scope>,
     /// The partner that a relay key sends as, or that an operator is limited to.
     pub partner: Option<String>,
+    /// The id of a relay key, whose `id` is its partner's.
+    #[serde(default)]
+    pub relay_key: Option<Id>,
 }
 
 impl Caller {
+    pub fn key_id(&self) -> Id {
+        self.relay_key.unwrap_or(self.id)
+    }
+
     pub fn admin(name: &str) -> Self {
-        Self { id: Id::default(), name: name.into(), scopes: vec![Scope::Admin], partner: None }
+        Self {
+            id: Id::default(),
+            name: name.into(),
+            scopes: vec![Scope::Admin],
+            partner: None,
+            relay_key: None,
+        }
     }
 
     /// Whether the caller is an admin, or an operator who is not limited to a partner.

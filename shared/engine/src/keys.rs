@@ -7,7 +7,7 @@ use tocsin_store::{Expect, Key, Page, Range};
 
 use crate::mechanisms::commit::Commit;
 use crate::mechanisms::record::Record;
-use crate::{Act, Engine, PageRequest, User};
+use crate::{Act, Engine, PageRequest, Partner, User};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ApiKey {
@@ -64,9 +64,9 @@ impl ApiKey {
     /// A partner's keys share one owner, so that a new key sees what the old one sent.
     fn into_caller(self) -> Caller {
         let sends_as = self.partner.as_deref().filter(|_| self.scopes.contains(&Scope::Relay));
-        let id = sends_as.map_or(self.id(), crate::Partner::id_of);
         Caller {
-            id,
+            id: sends_as.map_or(self.id(), Partner::id_of),
+            relay_key: sends_as.map(|_| self.id()),
             name: format!("key {}", if self.name.is_empty() { self.id().to_string() } else { self.name }),
             scopes: self.scopes,
             partner: self.partner,
@@ -140,35 +140,36 @@ impl Engine {
     /// The ids and names of those that are not revoked.
     pub async fn keys_with(&self, caller: &Caller, scope: Scope) -> Result<Vec<(Id, String)>> {
         caller.require_overseer()?;
-        let callers = self.live_keys().await?.into_iter();
+        let callers =
+            self.all_keys().await?.into_iter().filter(|key| key.revoked.is_none()).map(ApiKey::into_caller);
         let all = callers.chain(self.config.admin_key.map(|_| Caller::admin("admin key")));
         Ok(all.filter(|key| key.has(scope)).map(|key| (key.id, key.name)).collect())
     }
 
-    /// Whether a caller that was stored earlier has since lost the key with which it used `scope`. A partner's keys
-    /// share an id that is none of theirs, so any one of them that has the scope will do.
-    pub(crate) async fn is_revoked(&self, stored: &Caller, scope: Scope) -> Result<bool> {
-        if !stored.scopes.contains(&Scope::Relay) {
-            return Ok(self.find::<ApiKey>(stored.id).await?.is_some_and(|key| key.revoked.is_some()));
-        }
-        Ok(!self.live_keys().await?.iter().any(|key| key.id == stored.id && key.has(scope)))
+    /// Whether a caller that was stored earlier has since lost its key.
+    pub(crate) async fn is_revoked(&self, stored: &Caller) -> Result<bool> {
+        Ok(self.find::<ApiKey>(stored.key_id()).await?.is_some_and(|key| key.revoked.is_some()))
     }
 
     pub(crate) async fn all_keys(&self) -> Result<Vec<ApiKey>> {
         self.query_all(Range::of(ApiKey::COLLECTION)).await
     }
 
-    async fn live_keys(&self) -> Result<Vec<Caller>> {
-        let keys = self.all_keys().await?;
-        Ok(keys.into_iter().filter(|key| key.revoked.is_none()).map(ApiKey::into_caller).collect())
-    }
-
-    /// What to call the key or user that owns something.
+    /// What to call the key, user or partner that owns something.
     pub async fn owner_name(&self, owner: Id) -> Result<String> {
         if let Some(key) = self.find::<ApiKey>(owner).await? {
             return Ok(key.into_caller().name);
         }
-        Ok(self.find::<User>(owner).await?.map_or("admin key".into(), |user| user.name))
+        if let Some(user) = self.find::<User>(owner).await? {
+            return Ok(user.name);
+        }
+        let partner =
+            self.all_partners().await?.into_iter().find(|partner| Partner::id_of(&partner.code) == owner);
+        Ok(match partner {
+            Some(partner) => format!("partner {}", partner.code),
+            None if owner == Id::default() => "admin key".into(),
+            None => owner.to_string(),
+        })
     }
 
     /// The record stays, so that what the key created still has a named owner.

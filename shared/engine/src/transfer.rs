@@ -7,9 +7,7 @@ use serde::{Deserialize, Serialize};
 use tocsin_core::access::{Caller, Scope};
 use tocsin_core::pacing::Pacing;
 use tocsin_core::{Code, Error, Id, Result, Time, limits};
-use tocsin_store::{
-    Expect, Index, IndexEntry, Indexed, Item, Key, Page, Range, Version, Write, check_limits,
-};
+use tocsin_store::{Expect, Index, IndexEntry, Indexed, Item, Key, Page, Version, Write, check_limits};
 use utoipa::ToSchema;
 
 use crate::checkup::Checkup;
@@ -195,8 +193,7 @@ impl Engine {
 
     async fn is_in_use(&self) -> Result<bool> {
         for collection in IN_USE {
-            let page = self.ports.store.query(&Range::of(collection).limit(1)).await.map_err(unavailable)?;
-            if !page.items.is_empty() || page.next.is_some() {
+            if self.has_any(collection).await? {
                 return Ok(true);
             }
         }

@@ -68,6 +68,7 @@ impl User {
             name: self.name.clone(),
             scopes: vec![scope],
             partner: self.settings.partner.clone(),
+            relay_key: None,
         }
     }
 
@@ -112,7 +113,7 @@ impl Engine {
     }
 
     pub async fn has_users(&self) -> Result<bool> {
-        self.has_any::<User>().await
+        self.has_any(User::COLLECTION).await
     }
 
     /// Creates the user, or changes the role. A change holds at once, in open sessions too.

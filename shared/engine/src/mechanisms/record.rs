@@ -158,10 +158,10 @@ impl Engine {
         }
     }
 
-    pub(crate) async fn has_any<T: Record>(&self) -> Result<bool> {
-        let mut range = Range::of(T::COLLECTION).limit(1);
+    pub(crate) async fn has_any(&self, collection: &str) -> Result<bool> {
+        let mut range = Range::of(collection).limit(1);
         loop {
-            let page = self.query::<T>(&range).await?;
+            let page = self.ports.store.query(&range).await.map_err(unavailable)?;
             if !page.items.is_empty() || page.next.is_none() {
                 return Ok(!page.items.is_empty());
             }

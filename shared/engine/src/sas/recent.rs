@@ -12,8 +12,8 @@ use tocsin_store::{Key, Order, Range};
 
 use super::Layout;
 use super::outbox::Occasion;
-use crate::Engine;
 use crate::mechanisms::record::Record;
+use crate::{Engine, PageRequest};
 
 const KEPT: Duration = Duration::from_hours(7 * 24);
 const MOST_PER_TURN: usize = 50;
@@ -68,9 +68,11 @@ impl Engine {
         count: usize,
     ) -> Result<Vec<RecentAlert>> {
         caller.require_overseer()?;
-        let range = Range::of(RecentAlerts::COLLECTION).order(Order::Descending).limit(count);
+        let range = Range::of(RecentAlerts::COLLECTION).order(Order::Descending);
+        let turns =
+            self.fill_page::<RecentAlerts>(None, range, PageRequest::first(count), |_| Some(0)).await?;
         let wording = Wording { language, zone: self.config.time_zone.clone(), now: self.now() };
-        let stored = self.query::<RecentAlerts>(&range).await?.items.into_iter().flat_map(|turn| turn.alerts);
+        let stored = turns.items.into_iter().flat_map(|turn| turn.alerts);
         let mut alerts = Vec::new();
         for (at, mut found, subscriptions) in stored.take(count).collect::<Vec<_>>() {
             let layout = self.layout(found.sensor.offering).await?;

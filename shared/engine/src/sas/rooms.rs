@@ -23,7 +23,7 @@ use super::{Offering, Subscription};
 use crate::mechanisms::commit::Commit;
 use crate::mechanisms::job::{Claim, Job, Next, Work};
 use crate::mechanisms::record::Record;
-use crate::{Contact, Engine, Reach, Recipient};
+use crate::{Contact, Engine, PageRequest, Reach, Recipient};
 
 /// Time for an index to catch up.
 const MUTING_DELAY: Duration = Duration::from_secs(5);
@@ -105,8 +105,9 @@ fn room_recipient(id: Id, subscription: &Subscription, room: &str) -> Recipient 
 impl Engine {
     pub async fn watched_rooms(&self, caller: &Caller) -> Result<Vec<Watched>> {
         caller.require(Scope::Bridge)?;
-        let range = Range::of(WITH_SPEAKERS).limit(limits::OFFERINGS);
-        let offerings = self.query_index::<Offering>(Index::Standing, &range).await?.items;
+        let (range, all) = (Range::of(WITH_SPEAKERS), PageRequest::first(limits::OFFERINGS));
+        let offerings =
+            self.fill_page::<Offering>(Some(Index::Standing), range, all, |_| Some(0)).await?.items;
         let bookmarks =
             self.find_many::<Bookmark>(&offerings.iter().map(|one| one.id).collect::<Vec<_>>()).await?;
         let watched = offerings.into_iter().zip(bookmarks).filter_map(|(offering, bookmark)| {

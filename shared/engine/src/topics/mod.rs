@@ -110,7 +110,7 @@ impl Topic {
 fn is_among(caller: &Caller, keys: &[String]) -> bool {
     caller.has(Scope::Admin)
         || (caller.has(Scope::Topics)
-            && keys.iter().any(|key| key == ANY_KEY || Id::parse(key) == Some(caller.id)))
+            && keys.iter().any(|key| key == ANY_KEY || Id::parse(key) == Some(caller.key_id())))
 }
 
 impl Record for Topic {

@@ -7,7 +7,6 @@ use async_trait::async_trait;
 use futures_util::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tocsin_core::access::Scope;
 use tocsin_core::{Code, Id, Result, limits, text};
 use tocsin_queue::{Destination, Lane};
 use tocsin_store::{Expect, Key};
@@ -176,7 +175,7 @@ impl Engine {
         };
         let Some(push) = reader.push.clone() else { return Ok(Progress::Done) };
         let to = self.remaining_recipients(&push.to).await?;
-        let is_revoked = self.is_revoked(&reader.owner, Scope::Topics).await?;
+        let is_revoked = self.is_revoked(&reader.owner).await?;
         if is_revoked || !topic.may_read(&reader.owner) || !self.any_leads_somewhere(&to, None).await? {
             return Ok(Progress::Paused);
         }

@@ -1,20 +1,21 @@
 //! Runs an alarm's jobs within the tick, so that it gets out while the queue is jammed.
 
 use futures_util::future::join_all;
+use tocsin_core::delivery::Reason;
 use tocsin_core::{Id, Result};
 use tocsin_queue::Slot;
 use tocsin_store::Range;
 
-use crate::Engine;
 use crate::delivery::Delivery;
 use crate::fan_out::FanOut;
 use crate::follow_up::{Prod, Thread};
 use crate::mechanisms::commit::Commit;
 use crate::mechanisms::job::{Job, Work};
 use crate::mechanisms::record::Record;
-use tocsin_core::delivery::Reason;
+use crate::{Engine, PageRequest};
 
 const NESTED_GROUPS: usize = 5;
+const JOBS_AT_ONCE: usize = 200;
 
 impl Engine {
     /// Takes an escalation's step, if one is due, and sends what its steps have made.
@@ -60,7 +61,8 @@ impl Engine {
 
     /// Says whether any had a turn ahead when it was read.
     async fn run_due<W: Work>(&self, message: Id) -> Result<bool> {
-        let jobs = self.query::<Job<W>>(&Range::parts_of(W::COLLECTION, message).limit(200)).await?.items;
+        let (range, page) = (Range::parts_of(W::COLLECTION, message), PageRequest::first(JOBS_AT_ONCE));
+        let jobs = self.fill_page(None, range, page, |job: &Job<W>| job.due().map(|_| 0)).await?.items;
         let due = jobs
             .iter()
             .filter(|job| self.leased_until(job).is_none())
@@ -68,6 +70,6 @@ impl Engine {
             .filter(|wake| wake.at <= self.now());
         let turns: Vec<_> = due.map(|wake| self.take_turn::<W>(wake, Slot::default())).collect();
         join_all(turns).await.into_iter().collect::<Result<()>>()?;
-        Ok(jobs.iter().any(|job| job.due().is_some()))
+        Ok(!jobs.is_empty())
     }
 }

@@ -264,13 +264,15 @@ async fn pushing_stops_when_its_key_is_revoked_even_if_that_is_a_partners() {
     for partner in [None, Some("east".to_owned())] {
         let world = World::with_partners().await;
         let (engine, admin) = (&world.engine, &world.admin);
-        let settings = TopicSettings { readers: vec![ANY_KEY.into()], ..Default::default() };
-        engine.put_topic(admin, Topic, NAME, settings).await.unwrap();
         let mut scopes = vec![Scope::Topics, Scope::Notify];
         scopes.extend(partner.as_ref().map(|_| Scope::Relay));
         let (key, secret) =
             engine.create_key(admin, NewKey { name: "gate".into(), scopes, partner }).await.unwrap();
+        let settings = TopicSettings { readers: vec![key.id().to_string()], ..Default::default() };
+        engine.put_topic(admin, Topic, NAME, settings).await.unwrap();
         let caller = engine.authenticate(KeyHash::of(&secret)).await.unwrap();
+        let owner = if caller.partner.is_some() { "partner east" } else { "key gate" };
+        assert_eq!(engine.owner_name(caller.id).await.unwrap(), owner);
         let push = Some(Push { to: vec![world.webhook("gate").await], ..Default::default() });
         engine.put_reader(&caller, (NAME, "east"), NewReader { push, ..Default::default() }).await.unwrap();
         world.put(Topic, [entry("open", None)]).await;
