@@ -6,6 +6,8 @@ mod demo;
 mod exit;
 mod folder;
 mod serve;
+mod signals;
+mod threads;
 mod transfer;
 
 use std::process::ExitCode;
@@ -56,9 +58,13 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    exit::report(match Command::parse() {
+fn main() -> ExitCode {
+    let command = Command::parse();
+    exit::report(threads::for_everyday_work().and_then(|runtime| runtime.block_on(run(command))))
+}
+
+async fn run(command: Command) -> anyhow::Result<()> {
+    match command {
         Command::Serve(options) => serve::run(*options).await,
         Command::Demo(options) => demo::run(options).await,
         Command::Send(options) => send::run(options).await,
@@ -79,5 +85,5 @@ async fn main() -> ExitCode {
             clap_complete::generate(shell, &mut Command::command(), "tocsin", &mut script);
             client::say(String::from_utf8_lossy(&script))
         }
-    })
+    }
 }

@@ -98,6 +98,11 @@ pub fn http_url(typed: &str) -> Result<Url> {
     Ok(url)
 }
 
+/// Whether it has no query and no credentials, so that a path can be appended and the result shown.
+pub fn is_plain(url: &Url) -> bool {
+    url.query().is_none() && url.username().is_empty() && url.password().is_none()
+}
+
 /// The query parameter's name and value, if the name suggests a secret.
 fn secret_parameter(pair: &str) -> Option<(&str, &str)> {
     const SECRET_WORDS: [&str; 8] = ["key", "token", "secret", "pass", "pwd", "sig", "auth", "code"];

@@ -19,7 +19,7 @@ use tocsin_channels::mail::MailWriter;
 use tocsin_channels::sms::SmsWriter;
 use tocsin_channels::smtp::SmtpSender;
 use tocsin_core::access::KeyHash;
-use tocsin_core::endpoint::{Channel, http_url};
+use tocsin_core::endpoint::{Channel, http_url, is_plain};
 use tocsin_core::guard::{AddressGuard, is_loopback};
 use tocsin_core::hours::parse_zone;
 use tocsin_core::schedule::{self, RetrySchedule, parse_duration};
@@ -215,8 +215,7 @@ impl Settings {
         else {
             return Ok(None);
         };
-        let is_plain = url.query().is_none() && url.username().is_empty() && url.password().is_none();
-        ensure!(is_plain, "TOCSIN_PUBLIC_URL may have a path, but no query and no credentials");
+        ensure!(is_plain(&url), "TOCSIN_PUBLIC_URL may have a path, but no query and no credentials");
         Ok(Some(url.as_str().trim_end_matches('/').to_owned()))
     }
 

@@ -8,7 +8,7 @@ use indicatif::ProgressBar;
 use reqwest::{Client, Method, RequestBuilder};
 use serde::Serialize;
 use serde_json::Value;
-use tocsin_core::endpoint::http_url;
+use tocsin_core::endpoint::{http_url, is_plain};
 use tocsin_core::limits;
 use tocsin_core::text::with_causes;
 use url::Url;
@@ -62,8 +62,7 @@ pub struct Request<'a> {
 impl Connection {
     pub fn open(self) -> Result<Api> {
         let url = http_url(&self.url).context("--url or TOCSIN_URL")?;
-        let is_plain = url.query().is_none() && url.username().is_empty() && url.password().is_none();
-        ensure!(is_plain, "--url takes no query and no credentials; put the key in TOCSIN_KEY");
+        ensure!(is_plain(&url), "--url takes no query and no credentials; put the key in TOCSIN_KEY");
         #[expect(deprecated, reason = "ring is the workspace's one TLS provider")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let http = Client::builder().timeout(DEADLINE).connect_timeout(Duration::from_secs(10));

@@ -6,13 +6,18 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
+use hyper::Request;
+use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_io_timeout::TimeoutWriter;
+
+use crate::threads;
 
 /// Also how long a connection may sit idle: longer than the 60 seconds for which common proxies keep one.
 const HEADER_TIMEOUT: Duration = Duration::from_secs(75);
@@ -63,10 +68,11 @@ impl Server {
             let _ = stream.set_nodelay(true);
             let mut stream = TimeoutWriter::new(stream);
             stream.set_timeout(Some(WRITE_TIMEOUT));
-            let connection = http.serve_connection(
-                TokioIo::new(Box::pin(stream)),
-                TowerToHyperService::new(self.router.clone()),
-            );
+            let router = TowerToHyperService::new(self.router.clone());
+            let answer = service_fn(move |request: Request<Incoming>| {
+                threads::aside_if_large(request.body().size_hint(), router.call(request))
+            });
+            let connection = http.serve_connection(TokioIo::new(Box::pin(stream)), answer);
             let connection = self.graceful.watch(connection);
             // A connection's error is its client's business.
             tokio::spawn(async move { drop((connection.await, place)) });

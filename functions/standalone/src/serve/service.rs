@@ -13,12 +13,12 @@ use tocsin_http::Site;
 use tocsin_queue::local::LocalQueue;
 use tocsin_store::sqlite::SqliteStore;
 use tokio::net::TcpListener;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::MissedTickBehavior;
 
 use super::listener::{Server, own_address};
 use super::metrics::Metrics;
 use crate::folder::Folder;
+use crate::signals::StopSignals;
 
 const MOST_JOBS_PER_LANE: usize = 4096;
 
@@ -31,7 +31,7 @@ pub struct Service {
     store: Arc<SqliteStore>,
     queue: LocalQueue,
     metrics: Arc<Metrics>,
-    signals: [Signal; 2],
+    signals: StopSignals,
 }
 
 impl Service {
@@ -42,7 +42,7 @@ impl Service {
         config: Config,
         senders: Senders,
     ) -> Result<Self> {
-        let signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
+        let signals = StopSignals::catch()?;
         let (address, public_url) = (own_address(&listener)?, config.url.clone());
         let url = config.url.or(Some(format!("http://{address}")));
         let (store, clock, metrics) = (folder.open()?, Arc::new(SystemClock), Arc::new(Metrics::new()));
@@ -83,7 +83,7 @@ impl Service {
         beside: impl Future<Output = Result<()>>,
         grace: Duration,
     ) -> Result<()> {
-        let Self { engine, store, queue, signals: [mut terminate, mut interrupt], .. } = self;
+        let Self { engine, store, queue, mut signals, .. } = self;
         let routes = tocsin_api::routes()
             .merge(tocsin_wns::routes(None))
             .merge(tocsin_sas::routes(None))
@@ -98,8 +98,7 @@ impl Service {
             () = every(tick, || async { log_failure("the tick failed", engine.tick().await) }) => {}
             () = every(tick, || async { log_failure("expired items stay for now", store.purge().await) }) => {}
             () = server.accept(self.listener) => {}
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
+            () = signals.either() => {}
         }
 
         tracing::info!("stopping once the requests and attempts in progress have ended");
@@ -107,7 +106,7 @@ impl Service {
         tokio::select! {
             _ = tokio::time::timeout(grace, async { tokio::join!(server.stop(), queue.stop()) }) => {}
             // Someone who asks twice does not want to wait. Nothing accepted is lost either way.
-            _ = interrupt.recv() => {}
+            _ = signals.interrupt.recv() => {}
         }
         Ok(())
     }
