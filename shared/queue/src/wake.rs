@@ -57,7 +57,11 @@ impl Destination {
 }
 
 pub fn due_entry(lane: Lane, due: Time, destination: Destination) -> IndexEntry {
-    IndexEntry { index: Index::Due, partition: lane.name().into(), sort: due.sortable() + &destination.hex() }
+    IndexEntry {
+        index: Index::Due,
+        partition: lane.name().into(),
+        sort: [due.sortable(), destination.hex()].concat(),
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -18,6 +18,8 @@ const LINE_LENGTH: usize = 512;
 const CROWDED: usize = 32_768;
 const READY_LINES: usize = 4_096;
 const EPOCHS_TO_FORGET: u64 = 40;
+/// The jobs that outlive their epoch make way for others in this many steps.
+pub const AGEING_STEPS: u32 = 32;
 
 pub struct Lines {
     lines: HashMap<Destination, Line>,
@@ -33,6 +35,8 @@ pub struct Lines {
     capacity: usize,
     /// Jobs started in this epoch and still running. Capping these paces bursts, and hanging jobs age out of it.
     young: usize,
+    /// Those that have aged out but are still counted. Were all replaced at once, the burst would delay other work.
+    ageing: usize,
     young_capacity: usize,
     epoch: u64,
     hungry_went_last: bool,
@@ -74,7 +78,8 @@ impl Lines {
             running: 0,
             capacity,
             young: 0,
-            young_capacity: if lane == Lane::Fresh { 1024 } else { 128 },
+            ageing: 0,
+            young_capacity: if lane == Lane::Fresh { 1024 } else { 512 },
             epoch: 0,
             hungry_went_last: false,
         }
@@ -173,6 +178,7 @@ impl Lines {
     pub fn release(&mut self, Place { destination, job, epoch }: Place, coped: Option<bool>) {
         self.running -= 1;
         self.young -= usize::from(epoch == self.epoch);
+        self.ageing = self.ageing.saturating_sub(usize::from(epoch + 1 == self.epoch));
         if let Some(job) = job {
             self.known.remove(&job);
         }
@@ -191,14 +197,20 @@ impl Lines {
 
     /// Begins a new epoch.
     pub fn age(&mut self) {
-        (self.epoch, self.young) = (self.epoch + 1, 0);
+        (self.epoch, self.ageing, self.young) = (self.epoch + 1, self.young, 0);
         if self.epoch.is_multiple_of(EPOCHS_TO_FORGET) {
             self.lines.retain(|_, line| !line.is_idle() || line.used_in + EPOCHS_TO_FORGET > self.epoch);
         }
     }
 
+    /// Takes one of the `AGEING_STEPS`, and says whether more are needed.
+    pub fn make_way(&mut self) -> bool {
+        self.ageing = self.ageing.saturating_sub(self.young_capacity / AGEING_STEPS as usize);
+        self.ageing > 0
+    }
+
     fn has_room(&self) -> bool {
-        self.running < self.capacity && self.young < self.young_capacity
+        self.running < self.capacity && self.young + self.ageing < self.young_capacity
     }
 
     fn is_tight(&self) -> bool {
@@ -310,6 +322,20 @@ mod tests {
     }
 
     #[test]
+    fn jobs_that_hang_are_replaced_a_few_at_a_time() {
+        let mut lines = Lines::new(Lane::Bulk, 4096);
+        (0..2000).for_each(|receiver| lines.offer(wake(&receiver.to_string(), 0), now()));
+        let burst = start_all(&mut lines).len();
+        lines.age();
+        assert!(!lines.can_start());
+        for _ in 0..AGEING_STEPS {
+            lines.make_way();
+            assert_eq!(start_all(&mut lines).len(), burst / AGEING_STEPS as usize);
+        }
+        assert!(!lines.make_way() && !lines.can_start());
+    }
+
+    #[test]
     fn many_hanging_receivers_leave_room_for_a_healthy_one() {
         let mut lines = Lines::new(Lane::Bulk, 4096);
         for receiver in 0..1500 {
@@ -317,6 +343,7 @@ mod tests {
         }
         while !start_all(&mut lines).is_empty() {
             lines.age();
+            while lines.make_way() {}
         }
         lines.offer(wake("healthy", 0), now());
         assert_eq!(lines.start_next().unwrap().0, wake("healthy", 0));

@@ -11,11 +11,12 @@ use parking_lot::Mutex;
 use tocsin_core::Clock;
 use tocsin_store::{Index, Range, Store, StoreError};
 use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use self::lines::{Lines, Place, Scan};
+use self::lines::{AGEING_STEPS, Lines, Place, Scan};
 use crate::{Destination, Lane, Queue, QueueError, Wake};
 
 /// After this long a job is taken to be waiting on its receiver rather than working.
@@ -146,10 +147,15 @@ impl Shared {
 
     async fn age(&self) {
         loop {
-            tokio::time::sleep(YOUTH).await;
-            for lane in Lane::ALL {
-                self.update(lane, Lines::age);
+            let began = Instant::now();
+            Lane::ALL.into_iter().for_each(|lane| self.update(lane, Lines::age));
+            for step in 1..=AGEING_STEPS {
+                if Lane::ALL.map(|lane| self.update(lane, Lines::make_way)) == [false; 2] {
+                    break;
+                }
+                sleep_until(began + YOUTH * step / AGEING_STEPS).await;
             }
+            sleep_until(began + YOUTH).await;
         }
     }
 
