@@ -83,7 +83,9 @@ async fn relay(
             (StatusCode::ACCEPTED, axum::Json(serde_json::json!({"id": id}))).into_response()
         }
         // An acknowledgement may have been configured with an envelope of its own.
-        Reply::Acknowledgement(xml) if Heading::of(&xml).envelope.is_some() => Wrapping(None).answer(&xml),
+        Reply::Acknowledgement(xml) if xml.contains("Envelope") && Heading::of(&xml).envelope.is_some() => {
+            Wrapping(None).answer(&xml)
+        }
         Reply::Acknowledgement(xml) => manner.wrapping.answer(&xml),
     };
     Ok(([("tocsin-message-id", id.to_string())], answer).into_response())

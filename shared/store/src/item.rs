@@ -1,6 +1,6 @@
 //! Keys and items.
 
-use std::fmt::{self, Display};
+use std::fmt::{self, Display, Write};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -17,7 +17,10 @@ impl Key {
     }
 
     pub fn with_part(collection: &str, id: impl Display, part: impl Display) -> Self {
-        Self(format!("{collection}/{id}/{part}").into())
+        // `format!` would grow its string three times.
+        let mut text = String::with_capacity(128);
+        let _ = write!(text, "{collection}/{id}/{part}");
+        Self(text.into())
     }
 
     pub fn parse(text: &str) -> Option<Self> {

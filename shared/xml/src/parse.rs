@@ -162,6 +162,10 @@ impl Tree {
         }
         let mut namespaces = vec![String::new(); self.namespaces.len()];
         for (written, number) in self.namespaces {
+            if !written.contains(['&', '\t', '\r', '\n']) {
+                namespaces[number as usize] = written;
+                continue;
+            }
             // As in any attribute's value, a tab or a line end is a space.
             let written = written.replace("\r\n", " ").replace(['\t', '\r', '\n'], " ");
             namespaces[number as usize] = escape::unescape(&written).map(Into::into).unwrap_or_default();

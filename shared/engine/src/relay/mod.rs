@@ -46,21 +46,17 @@ impl Order {
     /// The same for every spelling of a case number, and safe in a key. It begins with the number itself, so that
     /// consecutive cases lie on the same page of the store; a hash then makes it unique.
     pub fn case_sort(case: &str) -> String {
-        format!(
-            "{}{}",
-            Self::case_start(case),
-            Id::derived(&[tocsin_orders::Order::case_key(case).as_bytes()])
-        )
+        let key = tocsin_orders::Order::case_key(case);
+        start_of(&key) + &Id::derived(&[key.as_bytes()]).to_string()
     }
 
     fn case_start(case: &str) -> String {
-        tocsin_orders::Order::case_key(case)
-            .chars()
-            .filter(char::is_ascii_alphanumeric)
-            .take(24)
-            .chain(['.'])
-            .collect()
+        start_of(&tocsin_orders::Order::case_key(case))
     }
+}
+
+fn start_of(case_key: &str) -> String {
+    case_key.chars().filter(char::is_ascii_alphanumeric).take(24).chain(['.']).collect()
 }
 
 /// What a process remembers between requests.

@@ -1,5 +1,7 @@
 //! The database file's layout and settings.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::Path;
 use std::time::Duration;
 
@@ -8,6 +10,8 @@ use rusqlite::{Connection, OpenFlags};
 use crate::{Cause, Index};
 
 const LAYOUT_VERSION: i64 = 1;
+/// The log is copied into the database, and begun again, when it has this many pages.
+const LOG_PAGES: u32 = 4000;
 
 pub fn open_for_writing(path: &Path) -> Result<Connection, Cause> {
     let mut connection = Connection::open(path)?;
@@ -18,15 +22,30 @@ pub fn open_for_writing(path: &Path) -> Result<Connection, Cause> {
         "PRAGMA journal_mode = WAL;
          PRAGMA synchronous = FULL;
          PRAGMA fullfsync = ON;
-         PRAGMA wal_autocheckpoint = 4000;
          PRAGMA journal_size_limit = 67108864;
          PRAGMA cache_size = -4000;
          PRAGMA temp_store = MEMORY;",
     )?;
+    connection.pragma_update(None, "wal_autocheckpoint", LOG_PAGES)?;
     if version == 0 {
         create(&mut connection)?;
     }
+    // Without this the log grows as it is used, which is only slower.
+    let _ = lay_out_log(path);
     Ok(connection)
+}
+
+/// Gives the log its usual size at once, since a sync that lengthens a file takes twice as long. SQLite reads a log
+/// only as far as its checksums hold, and keeps no lock on this file that closing it would drop.
+fn lay_out_log(path: &Path) -> io::Result<()> {
+    const FRAME_BYTES: u64 = 24 + 4096;
+    let mut name = path.as_os_str().to_owned();
+    name.push("-wal");
+    let mut log = File::options().append(true).open(name)?;
+    let length = log.metadata()?.len();
+    let mut zeros = io::repeat(0).take((u64::from(LOG_PAGES) * FRAME_BYTES).saturating_sub(length));
+    // A disk without room for all of it gets back what it had.
+    io::copy(&mut zeros, &mut log).and_then(|_| log.sync_data()).or_else(|_| log.set_len(length))
 }
 
 /// Zero for a new file.
