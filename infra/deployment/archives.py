@@ -46,6 +46,7 @@ def build_command(architecture: str) -> list[str]:
     """zig links against a glibc older than Lambda's, whatever this machine has."""
     command = ["cargo-lambda", "lambda", "build", "--profile", "lambda", "--locked", "--compiler", "cargo-zigbuild"]
     command += ["--target", TARGETS[architecture], "--output-format", "zip", "--lambda-dir", str(FOLDER)]
+    command += ["--config", 'build.rustflags=["-Clink-arg=-Wl,-T,infra/deployment/no-unwinding.ld"]']
     return command + [word for name in names() for word in ("--package", f"tocsin-{name}", "--bin", name)]
 
 

@@ -6,6 +6,8 @@ use tocsin_aws::Function;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
+    // The SDK reads its own meanwhile.
+    std::thread::spawn(tocsin_channels::http::trusted_roots);
     let function = Function::from_environment().await;
     let (engine, only) = (function.sending_engine()?, function.operation());
     function.connect(&engine).await;

@@ -1,7 +1,7 @@
 //! The one HTTP client for URLs that users supply: guarded, with no redirects, proxies or resends of its own.
 
 use std::error::Error;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -14,6 +14,7 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use percent_encoding::percent_decode_str;
+use rustls::RootCertStore;
 use tocsin_core::Time;
 use tocsin_core::delivery::{Failure, Reason};
 use tocsin_core::endpoint::without_secrets_of;
@@ -42,6 +43,16 @@ pub struct Answer {
     pub body: Vec<u8>,
 }
 
+/// The machine's, which take milliseconds to read. With none, HTTPS fails as untrusted and plain HTTP still works.
+pub fn trusted_roots() -> Arc<RootCertStore> {
+    static ROOTS: LazyLock<Arc<RootCertStore>> = LazyLock::new(|| {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        roots.into()
+    });
+    ROOTS.clone()
+}
+
 impl GuardedClient {
     pub fn new(guard: AddressGuard, resolver: Arc<dyn Resolver>) -> Self {
         let guard = Arc::new(guard);
@@ -49,9 +60,6 @@ impl GuardedClient {
             HttpConnector::new_with_resolver(GuardedResolver { guard: guard.clone(), resolver });
         connector.enforce_http(false);
         connector.set_nodelay(true);
-        // A machine with no certificates can still deliver over plain HTTP; HTTPS then fails as untrusted.
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         #[expect(
             deprecated,
             reason = "ring is the workspace's one TLS provider: it keeps the functions small"
@@ -60,7 +68,7 @@ impl GuardedClient {
             rustls::ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
                 .with_safe_default_protocol_versions()
                 .expect("ring supports the default TLS versions")
-                .with_root_certificates(roots)
+                .with_root_certificates(trusted_roots())
                 .with_no_client_auth();
         let connector = HttpsConnectorBuilder::new()
             .with_tls_config(tls)

@@ -12,7 +12,7 @@ use tocsin_core::endpoint::without_secrets_of;
 use tocsin_core::limits;
 use tocsin_xml::Document;
 
-pub use self::client::{Answer, GuardedClient};
+pub use self::client::{Answer, GuardedClient, trusted_roots};
 pub use self::intranet::{Exchange, Intranet};
 pub use self::resolver::{Resolver, SystemResolver};
 use crate::readable::readable;
