@@ -11,8 +11,8 @@ use tocsin_store::Expect;
 use super::Muting;
 use super::catalogue::{Advertisement, Publication};
 use super::outbox::Occasion;
-use super::panel::Seating;
 use super::plan::{NewSensor, Plan};
+use super::seating::Seating;
 use super::stamps::Shelf;
 use crate::mechanisms::commit::{Commit, RACES, back_off, contended, unchanged};
 use crate::mechanisms::record::Record;
@@ -104,7 +104,7 @@ impl Engine {
             commit.delete(old.key(), unchanged(version));
             commit.delete(Publication::key_of(old.sensor.publication), Expect::Anything);
             seating.vacate(self, &old).await?;
-            seating.seal(&mut commit);
+            seating.seal(&mut commit, self.now());
             Shelf::SENSORS.stamp(&mut commit, self.now());
             Muting::start(&mut commit, &old, self.now());
             self.tell_of_last_silence(&mut commit, &old).await?;
@@ -209,7 +209,7 @@ impl Engine {
                 break;
             }
         }
-        seating.seal(&mut commit);
+        seating.seal(&mut commit, self.now());
         // No process keeps the absence of a sensor, or its expiry.
         if has_changes {
             Shelf::SENSORS.stamp(&mut commit, self.now());

@@ -11,7 +11,8 @@ use tocsin_sensors::{Check, Reading, Sensor, Track};
 use tocsin_store::{Index, IndexEntry, Key, Page, Range};
 
 use super::Layout;
-use super::panel::{Panel, Seat};
+use super::panel::Panel;
+use super::seating::Seat;
 use super::stamps::{Shelf, Stamps};
 use crate::mechanisms::record::Record;
 use crate::{Engine, PageRequest};

@@ -17,6 +17,7 @@ mod plan;
 mod preview;
 mod recent;
 mod rooms;
+mod seating;
 mod stamps;
 mod subscribe;
 mod subscription;

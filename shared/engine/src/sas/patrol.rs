@@ -11,7 +11,8 @@ use tocsin_sensors::Track;
 use tocsin_store::{Expect, Index, Key, Range};
 
 use super::outbox::Occasion;
-use super::panel::{Panel, Roster};
+use super::panel::Panel;
+use super::seating::Roster;
 use super::stamps::Stamps;
 use super::subscription::ON_SILENCE;
 use crate::Engine;

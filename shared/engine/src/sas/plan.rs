@@ -11,7 +11,7 @@ use tocsin_store::Key;
 
 use super::Offering;
 use super::catalogue::Advertisement;
-use super::panel::Seat;
+use super::seating::Seat;
 use crate::Engine;
 use crate::mechanisms::record::Stored;
 

@@ -98,6 +98,27 @@ async fn a_change_of_subscriptions_or_sensors_holds_at_the_next_reading_on_every
 }
 
 #[tokio::test]
+async fn a_panel_goes_with_its_last_sensor_and_no_other_inherits_its_readings() {
+    for count in [64, 65] {
+        let world = World::with_gauges(count).await;
+        world.publish(&(0..count).map(|gauge| level(gauge, 0, "6")).collect::<Vec<_>>()).await;
+        for gauge in 0..64 {
+            assert_eq!(world.count("panels").await, count.div_ceil(64));
+            world.engine.cancel_advertisement(&world.admin, &format!("G{gauge}")).await.unwrap();
+        }
+        assert_eq!([world.count("panels").await, world.count("rosters").await], [count - 64; 2]);
+        let new = NewSensor {
+            id: Some("G0".into()),
+            structure: Structure::of_one("water level", "m").ok(),
+            ..Default::default()
+        };
+        world.engine.advertise_all(&world.admin, vec![new], None).await.unwrap();
+        assert_eq!(world.publish(&[level(0, 0, "6")]).await, Observed { readings: 1, ..Observed::default() });
+        assert_eq!([world.count("panels").await, world.count("rosters").await], [1; 2]);
+    }
+}
+
+#[tokio::test]
 async fn repeats_alert_once_and_late_readings_leave_the_state_alone() {
     let world = World::with_gauges(2).await;
     let (every, once) =
@@ -146,6 +167,8 @@ async fn an_accepted_reading_alerts_once_whichever_later_write_fails() {
                 "{fault:?} {sound_commits}"
             );
             assert_eq!(world.count("outboxes").await, 0);
+            let recent = world.engine.recent_alerts(&world.admin, Default::default(), 10).await;
+            assert_eq!(recent.unwrap().len(), 10);
         }
     }
 }
