@@ -2,10 +2,12 @@
 
 import json
 import statistics
+import subprocess
 import sys
 import tempfile
 import zipfile
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from support import ADMIN_KEY
@@ -22,6 +24,8 @@ PRICES = {"http": 1.00, "invocation": 0.20, "gb_second": 13.3334, "sqs": 0.40 + 
 GIGABYTES = 0.25
 # What the emulator cannot tell: the seconds that a call to AWS, and a webhook, take.
 CALL, WEBHOOK = 0.010, 0.100
+# A function prints its metrics.
+quiet = partial(LocalFunction, stdout=subprocess.DEVNULL)
 
 
 def megabytes_resident(function: LocalFunction) -> float:
@@ -51,9 +55,9 @@ def starts(stack: Stack, archives: Path, programs: Path, receiver: Receiver) -> 
     for program, name in FUNCTIONS.items():
         times = []
         for _ in range(STARTS):
-            with LocalFunction(stack, name, programs, stubs_init=True) as function:
+            with quiet(stack, name, programs, stubs_init=True) as function:
                 times.append(function.init_seconds() * 1000)
-        with LocalFunction(stack, name, programs) as function, LocalFunction(stack, "Wns", programs) as sender:
+        with quiet(stack, name, programs) as function, quiet(stack, "Wns", programs) as sender:
             for _ in range(20):
                 if name == "Worker":
                     sender.invoke(notification(recipient, ADMIN_KEY, 400))
@@ -67,7 +71,7 @@ def starts(stack: Stack, archives: Path, programs: Path, receiver: Receiver) -> 
 def cost(stack: Stack, programs: Path, receiver: Receiver, size: int, batch: int) -> dict[str, float]:
     hook, key = receiver.hook(), stack.admin.with_scopes("notify").key
     event, rows = notification(stack.admin.register(http=hook.url), key, size), []
-    with LocalFunction(stack, "WnsDoNotification", programs) as wns, LocalFunction(stack, "Worker", programs) as worker:
+    with quiet(stack, "WnsDoNotification", programs) as wns, quiet(stack, "Worker", programs) as worker:
         # The delay lets calls that are made together be seen to overlap.
         wns.delay = worker.delay = 0.05
         for _ in range(MESSAGES // 10 if batch == 1 else MESSAGES // batch):

@@ -90,14 +90,14 @@ class RuntimeAndProxy(Handler):
 
 
 class LocalFunction(Receiver):
-    def __init__(self, stack, name, programs=TARGET / "debug", stubs_init=False):
+    def __init__(self, stack, name, programs=TARGET / "debug", stubs_init=False, stdout=None):
         """With `stubs_init`, the calls made during init are answered at once, and not by the emulator."""
         self.events, self.answers, self.calls, self.init_calls = queue.Queue(), queue.Queue(), [], []
         self.ready, self.ready_at, self.stubs_init, self.delay = threading.Event(), None, stubs_init, 0
         super().__init__(handler=RuntimeAndProxy)
         environment = environment_of(stack, name) | lambda_environment(name, self.url.removeprefix("http://"))
         binary, self.started_at = programs / template_functions()[name][0], time.monotonic()
-        self.process = subprocess.Popen([binary], env=environment | {"AWS_ENDPOINT_URL": self.url})
+        self.process = subprocess.Popen([binary], env=environment | {"AWS_ENDPOINT_URL": self.url}, stdout=stdout)
 
     def init_seconds(self):
         """From the start of the process until it asks for its first event."""

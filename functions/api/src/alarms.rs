@@ -10,18 +10,16 @@ use tocsin_core::alarm::{AlarmKind, AlarmRule};
 use tocsin_engine::ActiveAlarm;
 use tocsin_http::{Authenticated, Site};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, Named};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(list_alarms))
-        .routes(routes!(list_rules))
-        .routes(routes!(get_rule, put_rule, delete_rule))
-        .routes(routes!(test_rule))
+pub fn routes() -> Routes {
+    routes!(list_alarms)
+        .and(routes!(list_rules))
+        .and(routes!(get_rule, put_rule, delete_rule))
+        .and(routes!(test_rule))
 }
 
 #[derive(Serialize, ToSchema)]

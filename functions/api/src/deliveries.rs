@@ -13,21 +13,19 @@ use tocsin_engine::{Correction, DeliveryView, Hold, OrderTexts, Selection};
 use tocsin_http::{Authenticated, Parameters, Site, inert};
 use utoipa::openapi::{Object, OneOfBuilder, Type};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, Named, Paging, page, words};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(list_deliveries))
-        .routes(routes!(get_delivery))
-        .routes(routes!(resend_delivery))
-        .routes(routes!(discard_delivery))
-        .routes(routes!(correct_order))
-        .routes(routes!(get_texts))
-        .routes(routes!(get_answer))
+pub fn routes() -> Routes {
+    routes!(list_deliveries)
+        .and(routes!(get_delivery))
+        .and(routes!(resend_delivery))
+        .and(routes!(discard_delivery))
+        .and(routes!(correct_order))
+        .and(routes!(get_texts))
+        .and(routes!(get_answer))
 }
 
 #[derive(Serialize, ToSchema)]

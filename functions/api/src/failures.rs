@@ -10,20 +10,18 @@ use tocsin_core::{Error, Result};
 use tocsin_engine::{DeliveryFilter, Selection};
 use tocsin_http::{Authenticated, Parameters, Site, csv_download};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::deliveries::{Delivery, Filters, list};
 use crate::json::{Input, List, Paging, words};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(list_tray))
-        .routes(routes!(resend_tray))
-        .routes(routes!(list_failures))
-        .routes(routes!(list_causes))
-        .routes(routes!(export_failures))
+pub fn routes() -> Routes {
+    routes!(list_tray)
+        .and(routes!(resend_tray))
+        .and(routes!(list_failures))
+        .and(routes!(list_causes))
+        .and(routes!(export_failures))
 }
 
 /// Either `ids` or `partner`.

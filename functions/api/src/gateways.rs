@@ -10,16 +10,13 @@ use tocsin_core::{Code, Error, Result};
 use tocsin_http::{Authenticated, Site};
 use tocsin_orders::Gateway;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, Named};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(get_gateway, put_gateway, delete_gateway))
-        .routes(routes!(take_receipts))
+pub fn routes() -> Routes {
+    routes!(get_gateway, put_gateway, delete_gateway).and(routes!(take_receipts))
 }
 
 #[derive(IntoParams)]

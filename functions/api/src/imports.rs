@@ -5,14 +5,13 @@ use axum::extract::State;
 use serde::Serialize;
 use tocsin_http::{Authenticated, Parameters, Site, imports};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::Upload;
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new().routes(routes!(import_sensors)).routes(routes!(import_recipients))
+pub fn routes() -> Routes {
+    routes!(import_sensors).and(routes!(import_recipients))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -6,15 +6,14 @@ use serde::Serialize;
 use tocsin_engine::InboxEntry;
 use tocsin_http::{Authenticated, Parameters, Site};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Named, Paging, page};
 use crate::messages::Message;
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new().routes(routes!(read_inbox))
+pub fn routes() -> Routes {
+    routes!(read_inbox)
 }
 
 #[derive(Serialize, ToSchema)]

@@ -10,19 +10,17 @@ use tocsin_core::finding::Finding;
 use tocsin_engine::{Configuration, Difference, Parcel};
 use tocsin_http::{Authenticated, Parameters, Site};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, Named, id_of};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(configure))
-        .routes(routes!(start_checkup))
-        .routes(routes!(get_checkup))
-        .routes(routes!(export))
-        .routes(routes!(import))
+pub fn routes() -> Routes {
+    routes!(configure)
+        .and(routes!(start_checkup))
+        .and(routes!(get_checkup))
+        .and(routes!(export))
+        .and(routes!(import))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -8,18 +8,13 @@ use axum::http::StatusCode;
 use tocsin_core::Error;
 use tocsin_http::{Authenticated, Site};
 use tocsin_orders::Interface;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, Named};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new().routes(routes!(list_interfaces, change_interfaces)).routes(routes!(
-        get_interface,
-        put_interface,
-        delete_interface
-    ))
+pub fn routes() -> Routes {
+    routes!(list_interfaces, change_interfaces).and(routes!(get_interface, put_interface, delete_interface))
 }
 
 /// List the configured interfaces

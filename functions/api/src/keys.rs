@@ -11,14 +11,13 @@ use tocsin_engine::ApiKey;
 use tocsin_http::{Authenticated, Parameters, Site};
 use utoipa::ToSchema;
 use utoipa::openapi::ArrayBuilder;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, Named, Paging, page, words};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new().routes(routes!(create_key, list_keys)).routes(routes!(revoke_key))
+pub fn routes() -> Routes {
+    routes!(create_key, list_keys).and(routes!(revoke_key))
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -1,6 +1,7 @@
 //! The JSON API. Its OpenAPI document is made from the same declarations as its routes.
 
 mod alarms;
+mod declare;
 mod deliveries;
 mod failures;
 mod gateways;
@@ -31,46 +32,46 @@ use axum::{Json, Router};
 use serde::Serialize;
 use tocsin_http::{Parameters, Problem, Site, inert};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
+use self::declare::{Routes, routes};
 use self::reference::Reference;
 
 type Answer<T> = Result<T, Problem>;
 
 pub fn routes() -> Router<Site> {
-    let document = |site: Site, head: Parts| openapi::complete(declared().into_openapi(), site.url(&head));
+    let document =
+        |site: Site, head: Parts| openapi::complete(declared().add_to(openapi::base()), site.url(&head));
     let page = async move |State(site), head| {
         inert("text/html; charset=utf-8", Reference::of(&serde_json::json!(document(site, head))).to_string())
     };
-    Router::from(declared())
+    declared()
+        .router
         .route("/openapi.json", get(async move |State(site), head| Json(document(site, head))))
         .route("/docs", get(page))
 }
 
-fn declared() -> OpenApiRouter<Site> {
-    OpenApiRouter::with_openapi(openapi::base())
-        .routes(routes!(health))
-        .merge(recipients::routes())
-        .merge(messages::routes())
-        .merge(replies::routes())
-        .merge(deliveries::routes())
-        .merge(inboxes::routes())
-        .merge(keys::routes())
-        .merge(partners::routes())
-        .merge(interfaces::routes())
-        .merge(failures::routes())
-        .merge(alarms::routes())
-        .merge(gateways::routes())
-        .merge(pacing::routes())
-        .merge(suspensions::routes())
-        .merge(sensors::routes())
-        .merge(observations::routes())
-        .merge(subscriptions::routes())
-        .merge(matches::routes())
-        .merge(imports::routes())
-        .merge(topics::routes())
-        .merge(installation::routes())
+fn declared() -> Routes {
+    routes!(health)
+        .and(recipients::routes())
+        .and(messages::routes())
+        .and(replies::routes())
+        .and(deliveries::routes())
+        .and(inboxes::routes())
+        .and(keys::routes())
+        .and(partners::routes())
+        .and(interfaces::routes())
+        .and(failures::routes())
+        .and(alarms::routes())
+        .and(gateways::routes())
+        .and(pacing::routes())
+        .and(suspensions::routes())
+        .and(sensors::routes())
+        .and(observations::routes())
+        .and(subscriptions::routes())
+        .and(matches::routes())
+        .and(imports::routes())
+        .and(topics::routes())
+        .and(installation::routes())
 }
 
 #[derive(Serialize, ToSchema)]

@@ -8,18 +8,14 @@ use tocsin_engine::{FeedEntry, RecentAlert};
 use tocsin_http::{Authenticated, Parameters, Site};
 use tocsin_sensors::MatchView;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, Named, Paging, page};
 use crate::subscriptions::Settings;
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(read_matches))
-        .routes(routes!(preview))
-        .routes(routes!(list_recent_alerts))
+pub fn routes() -> Routes {
+    routes!(read_matches).and(routes!(preview)).and(routes!(list_recent_alerts))
 }
 
 #[derive(Serialize, ToSchema)]

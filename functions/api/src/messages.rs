@@ -12,14 +12,13 @@ use tocsin_engine::{Callback, Draft, FollowUp, MessageView, Question};
 use tocsin_http::{Authenticated, Site, credential, idempotency_key};
 use tocsin_ogc::wns::Dialect;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Named, parse};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new().routes(routes!(send_message)).routes(routes!(get_message))
+pub fn routes() -> Routes {
+    routes!(send_message).and(routes!(get_message))
 }
 
 /// At least one of `short` and `body`.

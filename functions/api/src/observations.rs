@@ -12,14 +12,13 @@ use tocsin_engine::Observed;
 use tocsin_http::{Authenticated, Body, Parameters, Site};
 use tocsin_sensors::{self as sensors, Data, Measure, Position, Value, unit};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, Named, Upload, parse};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new().routes(routes!(publish)).routes(routes!(list_rooms)).routes(routes!(report_posts))
+pub fn routes() -> Routes {
+    routes!(publish).and(routes!(list_rooms)).and(routes!(report_posts))
 }
 
 /// Give `value` or `values`.

@@ -9,14 +9,13 @@ use tocsin_core::pacing::Pacing;
 use tocsin_engine as engine;
 use tocsin_http::{Authenticated, Site};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, words};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new().routes(routes!(get_pacing, put_pacing)).routes(routes!(list_spending))
+pub fn routes() -> Routes {
+    routes!(get_pacing, put_pacing).and(routes!(list_spending))
 }
 
 #[derive(Serialize, ToSchema)]

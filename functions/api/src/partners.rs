@@ -9,17 +9,13 @@ use serde::Serialize;
 use tocsin_engine::{self as engine, PartnerSettings};
 use tocsin_http::{Authenticated, Site};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, Named, Upload, created};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(list_partners))
-        .routes(routes!(get_partner, put_partner, delete_partner))
-        .routes(routes!(put_wsdl))
+pub fn routes() -> Routes {
+    routes!(list_partners).and(routes!(get_partner, put_partner, delete_partner)).and(routes!(put_wsdl))
 }
 
 #[derive(Serialize, ToSchema)]

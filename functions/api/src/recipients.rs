@@ -11,18 +11,16 @@ use tocsin_core::{Error, Result, SigningSecret, limits};
 use tocsin_engine::{self as engine, PageRequest, RecipientChange};
 use tocsin_http::{Authenticated, Parameters, Site};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, Named, Paging, page, words};
 use crate::suspensions::Suspension;
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(create_recipient, list_recipients))
-        .routes(routes!(get_recipient, change_recipient, delete_recipient))
-        .routes(routes!(list_members))
+pub fn routes() -> Routes {
+    routes!(create_recipient, list_recipients)
+        .and(routes!(get_recipient, change_recipient, delete_recipient))
+        .and(routes!(list_members))
 }
 
 /// Either `endpoints` or `members`.

@@ -10,18 +10,16 @@ use tocsin_core::{Error, Id};
 use tocsin_engine::{self as engine, Ending, ThreadView};
 use tocsin_http::{Authenticated, Parameters, Site};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{List, Named, Paging, page};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(list_replies))
-        .routes(routes!(get_escalation))
-        .routes(routes!(acknowledge))
-        .routes(routes!(list_escalations))
+pub fn routes() -> Routes {
+    routes!(list_replies)
+        .and(routes!(get_escalation))
+        .and(routes!(acknowledge))
+        .and(routes!(list_escalations))
 }
 
 #[derive(Serialize, ToSchema)]

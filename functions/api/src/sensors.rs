@@ -9,19 +9,17 @@ use tocsin_engine::{self as engine, Detail, SensorView};
 use tocsin_http::{Authenticated, Parameters, Site};
 use tocsin_sensors::{Field, Position, ReadingView, Separators, Structure};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, Named, Paging, Renewal, created, end_of, id_of, page, parse};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(list_sensors))
-        .routes(routes!(get_sensor, put_sensor, delete_sensor))
-        .routes(routes!(renew_sensor))
-        .routes(routes!(list_readings))
-        .routes(routes!(list_offerings))
+pub fn routes() -> Routes {
+    routes!(list_sensors)
+        .and(routes!(get_sensor, put_sensor, delete_sensor))
+        .and(routes!(renew_sensor))
+        .and(routes!(list_readings))
+        .and(routes!(list_offerings))
 }
 
 /// Give `property` and `unit`, for a sensor that measures one thing, or else `fields`. A known sensor keeps what is

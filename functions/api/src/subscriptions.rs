@@ -15,18 +15,16 @@ use tocsin_engine::{self as engine, Format, Stage};
 use tocsin_http::{Authenticated, Parameters, Site};
 use tocsin_sensors::{Area, Condition, Rule};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, Named, Paging, Renewal, duration, end_of, id_of, page, words};
 use crate::recipients::{NewEndpoint, Recipient, endpoints};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(subscribe, list_subscriptions))
-        .routes(routes!(get_subscription, put_subscription, cancel_subscription))
-        .routes(routes!(renew_subscription))
+pub fn routes() -> Routes {
+    routes!(subscribe, list_subscriptions)
+        .and(routes!(get_subscription, put_subscription, cancel_subscription))
+        .and(routes!(renew_subscription))
 }
 
 /// All that is given must hold together. Lengths of time are such as `30s`, `10m` or `2h`.

@@ -7,14 +7,13 @@ use serde::Serialize;
 use tocsin_engine::{self as engine, Grounds};
 use tocsin_http::{Authenticated, Parameters, Site};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{List, Named, Paging, page};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new().routes(routes!(list_suspensions)).routes(routes!(lift_suspension))
+pub fn routes() -> Routes {
+    routes!(list_suspensions).and(routes!(lift_suspension))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -10,18 +10,14 @@ use tocsin_engine::{BoardRole, Member};
 use tocsin_http::board::sign_in_link;
 use tocsin_http::{Authenticated, Parameters, Site, imports};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::Name;
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{List, Named, Paging, Upload, page};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(list_accounts, import_accounts))
-        .routes(routes!(delete_account))
-        .routes(routes!(issue_link))
+pub fn routes() -> Routes {
+    routes!(list_accounts, import_accounts).and(routes!(delete_account)).and(routes!(issue_link))
 }
 
 #[derive(IntoParams)]

@@ -14,17 +14,16 @@ use tocsin_engine::{self as engine, Asking, Batch, Contents, Found, Published, T
 use tocsin_http::{Authenticated, Parameters, Site, idempotency_key};
 use tocsin_sensors::Value;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::Name;
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Named, Upload, duration, page, parse};
 use crate::messages::content_type;
 
-pub fn routes(is_read: bool, is_published_to: bool) -> OpenApiRouter<Site> {
+pub fn routes(is_read: bool, is_published_to: bool) -> Routes {
     let routes = [is_read.then(|| routes!(read)), is_published_to.then(|| routes!(publish))];
-    routes.into_iter().flatten().fold(OpenApiRouter::new(), OpenApiRouter::routes)
+    routes.into_iter().flatten().fold(Routes::default(), Routes::and)
 }
 
 #[derive(Deserialize, ToSchema)]

@@ -11,19 +11,17 @@ use tocsin_engine::{Attendance, BoardNotice, NoticeDraft, Opinions, Page, PageRe
 use tocsin_http::board::{Feedback, Notice, Notices};
 use tocsin_http::{Parameters, Problem, Site, credential, csv_download, idempotency_key};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::Name;
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, Named, Paging, end_of, page};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(list_notices, post_notice))
-        .routes(routes!(get_notice, correct_notice, withdraw_notice))
-        .routes(routes!(list_feedback, give_feedback))
-        .routes(routes!(export_feedback))
+pub fn routes() -> Routes {
+    routes!(list_notices, post_notice)
+        .and(routes!(get_notice, correct_notice, withdraw_notice))
+        .and(routes!(list_feedback, give_feedback))
+        .and(routes!(export_feedback))
 }
 
 #[derive(IntoParams)]

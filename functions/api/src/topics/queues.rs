@@ -8,23 +8,21 @@ use tocsin_core::access::Caller;
 use tocsin_engine::{self as engine, Asking, Found, PageRequest, Settlement};
 use tocsin_http::{Authenticated, Parameters, Site};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::Name;
 use super::entries::{Entry, asking};
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, Named, Paging, page};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(receive))
-        .routes(routes!(acknowledge_leases))
-        .routes(routes!(release_leases))
-        .routes(routes!(extend_leases))
-        .routes(routes!(list_set_aside))
-        .routes(routes!(drop_set_aside))
-        .routes(routes!(requeue))
+pub fn routes() -> Routes {
+    routes!(receive)
+        .and(routes!(acknowledge_leases))
+        .and(routes!(release_leases))
+        .and(routes!(extend_leases))
+        .and(routes!(list_set_aside))
+        .and(routes!(drop_set_aside))
+        .and(routes!(requeue))
 }
 
 #[derive(IntoParams)]

@@ -12,20 +12,18 @@ use tocsin_engine::{Clause, Filter, NewReader, Push, PushFormat, Reader};
 use tocsin_http::{Authenticated, Parameters, Site};
 use tocsin_sensors::Value;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::Name;
 use super::entries::{Entries, Polling, asking};
 use crate::Answer;
+use crate::declare::{Routes, routes};
 use crate::json::{Input, List, Named, Paging, created, page};
 
-pub fn routes() -> OpenApiRouter<Site> {
-    OpenApiRouter::new()
-        .routes(routes!(list_readers))
-        .routes(routes!(get_reader, put_reader, delete_reader))
-        .routes(routes!(read_as))
-        .routes(routes!(acknowledge_entries))
+pub fn routes() -> Routes {
+    routes!(list_readers)
+        .and(routes!(get_reader, put_reader, delete_reader))
+        .and(routes!(read_as))
+        .and(routes!(acknowledge_entries))
 }
 
 #[derive(IntoParams)]
