@@ -60,7 +60,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Command::parse();
-    exit::report(threads::for_everyday_work().and_then(|runtime| runtime.block_on(run(command))))
+    exit::report(threads::run(run(command)))
 }
 
 async fn run(command: Command) -> anyhow::Result<()> {

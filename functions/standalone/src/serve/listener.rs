@@ -6,10 +6,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use axum::Router;
-use hyper::Request;
-use hyper::body::{Body, Incoming};
 use hyper::server::conn::http1;
-use hyper::service::{Service, service_fn};
+use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
 use hyper_util::service::TowerToHyperService;
@@ -69,9 +67,7 @@ impl Server {
             let mut stream = TimeoutWriter::new(stream);
             stream.set_timeout(Some(WRITE_TIMEOUT));
             let router = TowerToHyperService::new(self.router.clone());
-            let answer = service_fn(move |request: Request<Incoming>| {
-                threads::aside_if_large(request.body().size_hint(), router.call(request))
-            });
+            let answer = service_fn(move |request| threads::answer(&router, request));
             let connection = http.serve_connection(TokioIo::new(Box::pin(stream)), answer);
             let connection = self.graceful.watch(connection);
             // A connection's error is its client's business.
