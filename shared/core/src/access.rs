@@ -100,7 +100,7 @@ pub struct Caller {
     /// The partner that a relay key sends as, or that an operator is limited to.
     pub partner: Option<String>,
     /// The id of a relay key, whose `id` is its partner's.
-    #[serde(default)]
+    #[serde(skip)]
     pub relay_key: Option<Id>,
 }
 

@@ -137,18 +137,23 @@ impl Engine {
         self.fill_page(None, Range::of(ApiKey::COLLECTION), page, |key: &ApiKey| Some(key.name.len())).await
     }
 
-    /// The ids and names of those that are not revoked.
-    pub async fn keys_with(&self, caller: &Caller, scope: Scope) -> Result<Vec<(Id, String)>> {
+    /// Those that are not revoked.
+    pub async fn keys_with(&self, caller: &Caller, scope: Scope) -> Result<Vec<Caller>> {
         caller.require_overseer()?;
-        let callers =
-            self.all_keys().await?.into_iter().filter(|key| key.revoked.is_none()).map(ApiKey::into_caller);
-        let all = callers.chain(self.config.admin_key.map(|_| Caller::admin("admin key")));
-        Ok(all.filter(|key| key.has(scope)).map(|key| (key.id, key.name)).collect())
+        let admin = self.config.admin_key.map(|_| Caller::admin("admin key"));
+        Ok(self.live_keys().await?.chain(admin).filter(|key| key.has(scope)).collect())
     }
 
-    /// Whether a caller that was stored earlier has since lost its key.
-    pub(crate) async fn is_revoked(&self, stored: &Caller) -> Result<bool> {
-        Ok(self.find::<ApiKey>(stored.key_id()).await?.is_some_and(|key| key.revoked.is_some()))
+    /// Whether a caller that was stored earlier still has a key that `may`. Any of a partner's keys will do.
+    pub(crate) async fn still_may(&self, stored: &Caller, may: impl Fn(&Caller) -> bool) -> Result<bool> {
+        if stored.scopes.contains(&Scope::Relay) {
+            return Ok(self.live_keys().await?.any(|key| key.id == stored.id && may(&key)));
+        }
+        Ok(may(stored) && self.find::<ApiKey>(stored.id).await?.is_none_or(|key| key.revoked.is_none()))
+    }
+
+    async fn live_keys(&self) -> Result<impl Iterator<Item = Caller>> {
+        Ok(self.all_keys().await?.into_iter().filter(|key| key.revoked.is_none()).map(ApiKey::into_caller))
     }
 
     pub(crate) async fn all_keys(&self) -> Result<Vec<ApiKey>> {

@@ -71,8 +71,8 @@ pub async fn show(v: &Visit) -> Result<Page> {
 /// The console's own users hold no key, so a sensor that they add needs one named.
 pub async fn publisher_field(v: &Visit, current: Option<Id>) -> Result<Field> {
     let keys = v.engine().keys_with(&v.caller, Scope::Publish).await?;
-    let current = current.filter(|current| keys.iter().any(|(id, _)| id == current));
-    let choices = blank_first("", keys.into_iter().map(|(id, name)| (id.to_string(), name)));
+    let current = current.filter(|current| keys.iter().any(|key| key.id == *current));
+    let choices = blank_first("", keys.into_iter().map(|key| (key.id.to_string(), key.name)));
     let field = Field::select(
         "publisher",
         v.t("The key that publishes", "上报所用的密钥"),

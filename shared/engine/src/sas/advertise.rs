@@ -104,7 +104,7 @@ impl Engine {
             commit.delete(old.key(), unchanged(version));
             commit.delete(Publication::key_of(old.sensor.publication), Expect::Anything);
             seating.vacate(self, &old).await?;
-            seating.seal(&mut commit, self.now());
+            seating.seal(&mut commit);
             Shelf::SENSORS.stamp(&mut commit, self.now());
             Muting::start(&mut commit, &old, self.now());
             self.tell_of_last_silence(&mut commit, &old).await?;
@@ -157,9 +157,9 @@ impl Engine {
             .keys_with(caller, Scope::Publish)
             .await?
             .into_iter()
-            .find(|(id, _)| Some(*id) == Id::parse(typed));
+            .find(|key| Some(key.id) == Id::parse(typed));
         let unknown = || Error::invalid(format!("{} is not the id of a key that may publish", quoted(typed)));
-        found.map(|(id, _)| Some(id)).ok_or_else(|| unknown().at("publisher"))
+        found.map(|key| Some(key.id)).ok_or_else(|| unknown().at("publisher"))
     }
 
     /// Makes the offerings, and gives voices in their rooms.
@@ -209,7 +209,7 @@ impl Engine {
                 break;
             }
         }
-        seating.seal(&mut commit, self.now());
+        seating.seal(&mut commit);
         // No process keeps the absence of a sensor, or its expiry.
         if has_changes {
             Shelf::SENSORS.stamp(&mut commit, self.now());

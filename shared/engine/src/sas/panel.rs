@@ -44,11 +44,6 @@ impl Record for Panel {
 }
 
 impl Panel {
-    pub fn discard(&self, commit: &mut Commit, now: Time) {
-        self.watches.release(commit, now);
-        commit.delete(self.key(), Expect::Anything);
-    }
-
     pub fn track(&self, seat: u8) -> &Track {
         self.tracks.get(usize::from(seat)).unwrap_or(Track::empty())
     }

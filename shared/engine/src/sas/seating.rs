@@ -8,7 +8,6 @@ use tocsin_core::{Id, Result, Time};
 use tocsin_store::{Expect, Key, Version};
 
 use super::catalogue::Advertisement;
-use super::panel::Panel;
 use crate::Engine;
 use crate::mechanisms::commit::{Commit, unchanged};
 use crate::mechanisms::record::{Record, Stored};
@@ -29,13 +28,6 @@ pub struct Roster {
     pub panel: Id,
     /// Each sensor's id, and when it was advertised.
     pub sensors: Vec<Option<(String, Time)>>,
-}
-
-impl Roster {
-    /// Every seat has been used and given up.
-    fn is_deserted(&self) -> bool {
-        self.sensors.len() >= SEATS && self.sensors.iter().all(Option::is_none)
-    }
 }
 
 impl Record for Roster {
@@ -67,7 +59,6 @@ pub struct Seating {
     rosters: BTreeMap<Id, (Roster, Option<Version>)>,
     /// By first panel: the open one, and whether that has changed.
     open: BTreeMap<Id, (Id, bool)>,
-    deserted: Vec<Panel>,
 }
 
 impl Seating {
@@ -83,37 +74,25 @@ impl Seating {
         while self.roster(engine, panel).await?.sensors.len() >= SEATS {
             (panel, has_moved) = (panel.plus(1), true);
         }
+        self.open.insert(first_panel, (panel, has_moved));
         let sensors = &mut self.roster(engine, panel).await?.sensors;
         sensors.push(Some((advertisement.sensor.id.clone(), engine.now())));
-        let taken = sensors.len();
-        // A full roster is left at once: were it deleted while open, it would look like a new one.
-        self.open
-            .insert(first_panel, if taken == SEATS { (panel.plus(1), true) } else { (panel, has_moved) });
-        Ok(Seat { panel, number: taken as u8 - 1 })
+        Ok(Seat { panel, number: sensors.len() as u8 - 1 })
     }
 
+    /// The panel stays even when it is empty: a sensor that has moved fetches its alerts from there at its next reading.
     pub async fn vacate(&mut self, engine: &Engine, advertisement: &Advertisement) -> Result<()> {
         let Seat { panel, number } = advertisement.seat;
-        let roster = self.roster(engine, panel).await?;
-        roster.sensors.get_mut(usize::from(number)).and_then(Option::take);
-        if roster.is_deserted() {
-            self.deserted.extend(engine.find(panel).await?);
-        }
+        self.roster(engine, panel).await?.sensors.get_mut(usize::from(number)).and_then(Option::take);
         Ok(())
     }
 
     pub fn writes(&self) -> usize {
-        self.rosters.len() + self.open.len() + 2 * self.deserted.len()
+        self.rosters.len() + self.open.len()
     }
 
-    pub fn seal(self, commit: &mut Commit, now: Time) {
-        for (roster, version) in self.rosters.into_values() {
-            match roster.is_deserted() {
-                true => commit.delete(roster.key(), unchanged(version)),
-                false => _ = commit.put(&roster, unchanged(version)),
-            }
-        }
-        self.deserted.iter().for_each(|panel| panel.discard(commit, now));
+    pub fn seal(self, commit: &mut Commit) {
+        self.rosters.values().for_each(|(roster, version)| _ = commit.put(roster, unchanged(*version)));
         for (first_panel, (panel, _)) in self.open.into_iter().filter(|(_, (_, has_moved))| *has_moved) {
             commit.put(&OpenRoster { first_panel, panel }, Expect::Anything);
         }

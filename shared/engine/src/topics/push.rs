@@ -175,8 +175,8 @@ impl Engine {
         };
         let Some(push) = reader.push.clone() else { return Ok(Progress::Done) };
         let to = self.remaining_recipients(&push.to).await?;
-        let is_revoked = self.is_revoked(&reader.owner).await?;
-        if is_revoked || !topic.may_read(&reader.owner) || !self.any_leads_somewhere(&to, None).await? {
+        let may_read = self.still_may(&reader.owner, |key| topic.may_read(key)).await?;
+        if !may_read || !self.any_leads_somewhere(&to, None).await? {
             return Ok(Progress::Paused);
         }
         let (mut commit, is_bulk) = (Commit::default(), wanted - reader.acknowledged > FRESH_ENTRIES);

@@ -266,8 +266,8 @@ async fn pushing_stops_when_its_key_is_revoked_even_if_that_is_a_partners() {
         let (engine, admin) = (&world.engine, &world.admin);
         let mut scopes = vec![Scope::Topics, Scope::Notify];
         scopes.extend(partner.as_ref().map(|_| Scope::Relay));
-        let (key, secret) =
-            engine.create_key(admin, NewKey { name: "gate".into(), scopes, partner }).await.unwrap();
+        let new_key = NewKey { name: "gate".into(), scopes, partner };
+        let (key, secret) = engine.create_key(admin, new_key.clone()).await.unwrap();
         let settings = TopicSettings { readers: vec![key.id().to_string()], ..Default::default() };
         engine.put_topic(admin, Topic, NAME, settings).await.unwrap();
         let caller = engine.authenticate(KeyHash::of(&secret)).await.unwrap();
@@ -279,7 +279,14 @@ async fn pushing_stops_when_its_key_is_revoked_even_if_that_is_a_partners() {
         world.pass(MINUTE).await;
         engine.revoke_key(admin, &key.id().to_string()).await.unwrap();
         world.put(Topic, [entry("secret", None)]).await;
+        let (next, _) = engine.create_key(admin, new_key).await.unwrap();
         world.pass(5 * MINUTE).await;
         assert_eq!(world.minutes_of(&url("gate")), [0.0]);
+
+        // A partner's next key takes over, once it is let in.
+        let settings = TopicSettings { readers: vec![next.id().to_string()], ..Default::default() };
+        engine.put_topic(admin, Topic, NAME, settings).await.unwrap();
+        world.pass(5 * MINUTE).await;
+        assert_eq!(world.minutes_of(&url("gate")).len(), 1 + usize::from(caller.partner.is_some()));
     }
 }
