@@ -1,5 +1,6 @@
 //! The job that merges a subscription's matches of a few seconds into one message.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -18,8 +19,9 @@ use crate::mechanisms::record::Record;
 /// Of feed entries. Written out as XML, they stay within the limit of a body.
 const MERGED_BYTES: usize = 192 * 1024;
 const REMEMBERED_MESSAGES: usize = 200;
+const REMEMBERED_SENSORS: usize = 1_000;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Digest {
     subscription: Id,
     /// The feed's entries after the first of these, up to the second, are still to be told.
@@ -29,6 +31,28 @@ pub struct Digest {
     alerts: Vec<Id>,
     /// An alert before this one went out on its own, before the subscription began to merge.
     first_alert: Option<Id>,
+    /// By sensor, the oldest alert whose all-clear was left out for a new alert. The next all-clear waits for it too.
+    #[serde(default)]
+    unended: BTreeMap<Id, Id>,
+}
+
+impl Digest {
+    fn leave_out(&mut self, end: &FeedEntry) {
+        if let Some(alert) = end.found.ends.filter(|_| self.unended.len() < REMEMBERED_SENSORS) {
+            self.unended.entry(end.found.sensor.publication).or_insert(alert);
+        }
+    }
+
+    /// The messages that may hold the alerts which `ends` must follow.
+    fn messages_before(&mut self, ends: &[FeedEntry]) -> Vec<Id> {
+        let alerts_of =
+            |end: &FeedEntry| [end.found.ends, self.unended.remove(&end.found.sensor.publication)];
+        let alerts: Vec<Id> = ends.iter().flat_map(alerts_of).flatten().collect();
+        let oldest = alerts.iter().min();
+        let merged = self.alerts.iter().filter(|&message| Some(message) >= oldest);
+        let unmerged = alerts.iter().filter(|&&alert| self.first_alert.is_none_or(|first| alert < first));
+        merged.chain(unmerged).copied().collect()
+    }
 }
 
 impl Record for Digest {
@@ -75,11 +99,9 @@ impl Engine {
             // The window has been shortened.
             Some(job) if job.due().is_some() => Job::new(job.work, Lane::Fresh, due),
             Some(resting) => Job::new(Digest { told, ..resting.work }, Lane::Fresh, due),
-            None => Job::new(
-                Digest { subscription, told, wanted: told, alerts: Vec::new(), first_alert: None },
-                Lane::Fresh,
-                due,
-            ),
+            None => {
+                Job::new(Digest { subscription, told, wanted: told, ..Digest::default() }, Lane::Fresh, due)
+            }
         };
         job.work.wanted = *added.end();
         commit.put(&job, unchanged(version));
@@ -107,7 +129,11 @@ impl Engine {
             entries.into_iter().partition(|entry| entry.found.ends.is_some());
         ends.retain(|end: &FeedEntry| {
             let own = AllClear::of(digest.subscription, std::slice::from_ref(end), Vec::new());
-            !own.is_some_and(|own| alerts.iter().any(|alert| own.is_undone_by(alert)))
+            let is_undone = own.is_some_and(|own| alerts.iter().any(|alert| own.is_undone_by(alert)));
+            if is_undone {
+                digest.leave_out(end);
+            }
+            !is_undone
         });
         let audience = self.audience(&job.work).await?;
         if let Some(newest) = alerts.iter().map(|alert| alert.found.id).max() {
@@ -117,14 +143,9 @@ impl Engine {
             digest.alerts.push(newest);
             digest.alerts.drain(..digest.alerts.len().saturating_sub(REMEMBERED_MESSAGES));
         }
-        if let Some(oldest) = ends.iter().filter_map(|end| end.found.ends).min() {
-            let unmerged = ends
-                .iter()
-                .filter_map(|end| end.found.ends)
-                .filter(|&alert| digest.first_alert.is_none_or(|first| alert < first));
-            let after =
-                digest.alerts.iter().copied().filter(|&message| message >= oldest).chain(unmerged).collect();
-            self.tell_matches(commit, &audience, (ends[0].found.id, &ends), after, false).await?;
+        if let Some(first) = ends.first() {
+            let after = digest.messages_before(&ends);
+            self.tell_matches(commit, &audience, (first.found.id, &ends), after, false).await?;
         }
         Ok(if digest.told < digest.wanted { Next::At(Lane::Fresh, self.now()) } else { Next::Rest })
     }

@@ -98,24 +98,19 @@ async fn a_change_of_subscriptions_or_sensors_holds_at_the_next_reading_on_every
 }
 
 #[tokio::test]
-async fn a_panel_goes_with_its_last_sensor_and_no_other_inherits_its_readings() {
-    for count in [64, 65] {
-        let world = World::with_gauges(count).await;
-        world.publish(&(0..count).map(|gauge| level(gauge, 0, "6")).collect::<Vec<_>>()).await;
-        for gauge in 0..64 {
-            assert_eq!(world.count("panels").await, count.div_ceil(64));
-            world.engine.cancel_advertisement(&world.admin, &format!("G{gauge}")).await.unwrap();
-        }
-        assert_eq!([world.count("panels").await, world.count("rosters").await], [count - 64; 2]);
-        let new = NewSensor {
-            id: Some("G0".into()),
-            structure: Structure::of_one("water level", "m").ok(),
-            ..Default::default()
-        };
-        world.engine.advertise_all(&world.admin, vec![new], None).await.unwrap();
-        assert_eq!(world.publish(&[level(0, 0, "6")]).await, Observed { readings: 1, ..Observed::default() });
-        assert_eq!([world.count("panels").await, world.count("rosters").await], [1; 2]);
-    }
+async fn alerts_stay_in_force_when_a_whole_panel_of_sensors_changes_its_unit() {
+    let world = World::with_gauges(64).await;
+    let subscription = world.subscribe(with_all_clear(), None).await;
+    world.publish(&[level(0, 0, "6")]).await;
+    let structure = Structure::of_one("water level", "cm").ok();
+    let gauge = |number| NewSensor {
+        id: Some(format!("G{number}")),
+        structure: structure.clone(),
+        ..Default::default()
+    };
+    world.engine.advertise_all(&world.admin, (0..64).map(gauge).collect(), None).await.unwrap();
+    world.publish(&[level(0, 1, "400")]).await;
+    assert_eq!(world.feed(&subscription).await, ["alert 6", "all_clear 400"]);
 }
 
 #[tokio::test]
@@ -226,6 +221,27 @@ async fn an_alert_that_is_retried_after_a_later_all_clear_is_not_the_last_word()
         world.pass(DAY).await;
         let late = ["G0: water level 6 m, above 5 m, at 08:00", "All clear. G0: water level 4 m, at 08:01"];
         assert_eq!(world.take_texts(), late[..1 + usize::from(has_recovered)]);
+    }
+}
+
+#[tokio::test]
+async fn a_merged_all_clear_also_follows_an_alert_whose_own_was_left_out() {
+    for windows in [&[&["6"][..], &["4", "7"], &["3"]][..], &[&["6"], &["4", "7", "3"]]] {
+        let (world, mut minutes) = (World::with_gauges(1).await, 0..);
+        world.subscribe(with_all_clear(), Some(30 * SECOND)).await;
+        // So that no reading is dated in the future.
+        world.pass(5 * MINUTE).await;
+        world.receivers.failing.lock().insert(PHONE.into(), Reason::Unavailable);
+        for window in windows {
+            for (metres, minute) in window.iter().zip(&mut minutes) {
+                world.publish(&[level(0, minute, metres)]).await;
+            }
+            world.pass(MINUTE).await;
+            world.receivers.failing.lock().clear();
+        }
+        world.pass(DAY).await;
+        let late = ["G0: water level 6 m, above 5 m, at 08:00", "All clear. G0: water level 3 m, at 08:03"];
+        assert_eq!(world.take_texts()[2..], late);
     }
 }
 
