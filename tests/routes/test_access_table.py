@@ -76,7 +76,8 @@ def test_a_route_serves_those_it_should_and_refuses_the_rest(estate, row):
 def declared_routes():
     """Those of axum's routers, but for the demo's, which `tocsin serve` does not have."""
     sources = [path for path in ROOT.glob("functions/*/src/**/*.rs") if "demo" not in path.parts[-2:]]
-    text = "".join(path.read_text() for path in sources)
+    # What `declare.rs` routes, it also puts in the OpenAPI document.
+    text = "".join(path.read_text() for path in sources if path != ROOT / "functions/api/src/declare.rs")
     found = re.findall(r'\.route\(\s*"(.*?)",(.*)', text)
     assert len(found) == len(re.findall(r"\.(?:route|route_service|nest_service)\(", text))
     return found
