@@ -23,8 +23,8 @@ pub struct Options {
     connections: usize,
     #[arg(long, default_value_t = 5)]
     rounds: usize,
-    /// How many messages the latency is taken from, at 200 a second
-    #[arg(long, default_value_t = 2_000)]
+    /// How many messages of each round the latency is taken from, at 200 a second
+    #[arg(long, default_value_t = 1_000)]
     paced: usize,
     /// Run only these
     #[arg(long, value_delimiter = ',', default_values = ["alertmanager", "json", "wns", "relay"])]
@@ -60,28 +60,25 @@ pub async fn run(options: &Options) -> Result<()> {
     println!(
         "{messages} messages of {bytes} bytes on {connections} connections; {rounds} rounds, each in a new process\n"
     );
-    let mut samples = vec![(Vec::new(), Vec::new()); options.doors.len()];
+    let mut samples = vec![(Vec::new(), Vec::new(), Vec::new()); options.doors.len()];
     // The doors take turns, so that a slow spell of the machine falls on all of them.
     for _ in 0..options.rounds {
-        for (&door, (rates, peaks)) in options.doors.iter().zip(&mut samples) {
+        for (&door, (rates, peaks, latencies)) in options.doors.iter().zip(&mut samples) {
             let run = Run::start(door, options.messages).await?;
             rates.push(run.flat_out(load).await?);
             peaks.push(run.service.peak_megabytes()?);
+            drop(run);
+            let run = Run::start(door, options.paced).await?;
+            latencies.extend(run.paced(Load { messages: options.paced, ..load }).await?);
         }
     }
     println!(
         "| Through | Delivered/s: median (range) | Peak MB | p50 ms at {PACED_PER_SECOND}/s | p99 ms |\n|---|---|---|---|---|"
     );
-    for (&door, (rates, peaks)) in options.doors.iter().zip(&mut samples) {
+    for (&door, (rates, peaks, latencies)) in options.doors.iter().zip(&mut samples) {
         let [slowest, median, fastest] = quantiles(rates, [0.0, 0.5, 1.0]);
         let [peak] = quantiles(peaks, [0.5]);
-        let [p50, p99] = quantiles(
-            &mut Run::start(door, options.paced)
-                .await?
-                .paced(Load { messages: options.paced, ..load })
-                .await?,
-            [0.5, 0.99],
-        );
+        let [p50, p99] = quantiles(latencies, [0.5, 0.99]);
         println!(
             "| {door:?} | {median:.0} ({slowest:.0} to {fastest:.0}) | {peak:.0} | {p50:.2} | {p99:.2} |"
         );

@@ -79,7 +79,7 @@ impl Lines {
             capacity,
             young: 0,
             ageing: 0,
-            young_capacity: if lane == Lane::Fresh { 1024 } else { 512 },
+            young_capacity: if lane == Lane::Fresh { 1024 } else { 384 },
             epoch: 0,
             hungry_went_last: false,
         }
