@@ -84,10 +84,11 @@ def test_a_bad_setting_stops_the_start_and_is_named(tmp_path, flags, words):
     assert ended.returncode != 0 and words in ended.stderr and "hunter2" not in ended.stderr
 
 
-def test_sigterm_lets_an_attempt_finish(serve, receiver):
+@pytest.mark.parametrize("size", [10, 100_000], ids=["small", "large, and so on other threads"])
+def test_sigterm_lets_an_attempt_finish(serve, receiver, size):
     server, release = serve(), threading.Event()
     hook = receiver.hook(lambda handler: release.wait() and handler.reply(200))
-    message = server.admin.send(server.admin.register(http=hook.url))
+    message = server.admin.send(server.admin.register(http=hook.url), body="x" * size)
     hook.wait()
     server.process.terminate()
     eventually(lambda: "stopping" in server.log())
