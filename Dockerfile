@@ -1,4 +1,4 @@
-FROM rust:1.95-slim-bookworm AS build
+FROM rust:1.100-slim-bookworm AS build
 # Debian drops a package's old versions, so a pin would soon break the build.
 # hadolint ignore=DL3008
 RUN apt-get update \

@@ -18,7 +18,7 @@ jobs:
     timeout-minutes: 90
     # .ci/run installs Debian's packages. Ubuntu's Chromium is a snap.
     container:
-      image: rust:1.95-bookworm
+      image: rust:1.100-bookworm
       options: --init --shm-size 1g
     steps:
       - uses: actions/checkout@v5

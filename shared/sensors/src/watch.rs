@@ -151,7 +151,8 @@ impl Watch {
                 let has_lasted =
                     self.since.zip(rule.lasting).is_none_or(|(since, least)| since + least <= time);
                 if has_lasted && self.told.is_none() {
-                    self.raised = Some(fire(Event::Alert, None)).filter(|_| rule.once);
+                    let alert = fire(Event::Alert, None);
+                    self.raised = rule.once.then_some(alert);
                     (self.since, self.told) = (None, rule.min_interval.map(|_| time));
                 }
             }

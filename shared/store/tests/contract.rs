@@ -310,7 +310,7 @@ async fn dynamodbs_limits_are_enforced(bench: &Bench) {
     for writes in
         [puts(0, 1), puts(101, 1), puts(1, MAX_ITEM_BYTES + 1), puts(11, MAX_ITEM_BYTES), twice, long_key]
     {
-        assert!(matches!(bench.store.commit(&writes).await, Err(StoreError::Limit(_))));
+        std::assert_matches!(bench.store.commit(&writes).await, Err(StoreError::Limit(_)));
     }
     assert!(bench.applies(&puts(100, 1)).await && bench.applies(&puts(1, MAX_ITEM_BYTES)).await);
 }

@@ -19,7 +19,7 @@ pub async fn prepare(engine: &Engine, folder: &Folder<'_>, address: SocketAddr) 
             folder.write_key(&key)?;
         }
         engine.store_first_key(&key).await?;
-        shown_key = Some(key).filter(|_| std::io::stdout().is_terminal());
+        shown_key = std::io::stdout().is_terminal().then_some(key);
     }
     let (note, key) = match shown_key {
         Some(key) => (format!("The admin key, shown only this once: {key}"), key),

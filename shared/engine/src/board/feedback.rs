@@ -104,8 +104,7 @@ impl Engine {
         else {
             return Ok(Page::default());
         };
-        let range =
-            pieces(at.board.id, notice.number, Some(person.id).filter(|_| !at.reads_all_feedback(notice)));
+        let range = pieces(at.board.id, notice.number, (!at.reads_all_feedback(notice)).then_some(person.id));
         let mut page = self.fill_page(None, range, page, |piece: &Feedback| Some(piece.weight())).await?;
         page.items.sort_by_key(|piece| piece.given);
         if !at.answers_for(notice) {
