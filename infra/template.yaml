@@ -358,7 +358,7 @@ Resources:
         Statement:
           - !If
             - UsesSes
-            - {Effect: Allow, Action: ["ses:GetAccount", "ses:GetEmailIdentity"], Resource: "*"}
+            - {Effect: Allow, Action: ["ses:GetAccount", "ses:ListEmailIdentities"], Resource: "*"}
             - !Ref AWS::NoValue
           - !If
             - UsesSns

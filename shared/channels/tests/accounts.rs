@@ -45,8 +45,14 @@ fn answer(account: Account, request: &str) -> (StatusCode, [(&'static str, &'sta
             "SendQuota": {"Max24HourSend": 50_000.0, "SentLast24Hours": 7.0},
         })
         .to_string(),
-        _ if request.contains("/identities/example.org") && !is_new => {
-            json!({"VerifiedForSendingStatus": true}).to_string()
+        _ if request.contains("second-page") => {
+            json!({"EmailIdentities": [{"IdentityName": "Example.org", "SendingEnabled": !is_new}]})
+                .to_string()
+        }
+        _ if request.contains("/v2/email/list-identities") => {
+            let others = ["ample.org", "desk@mail.example.org"]
+                .map(|name| json!({"IdentityName": name, "SendingEnabled": true}));
+            json!({"EmailIdentities": others, "NextToken": "second-page"}).to_string()
         }
         _ if request.contains("DescribeAccountAttributes") => {
             let tier = if is_new { "SANDBOX" } else { "PRODUCTION" };

@@ -85,17 +85,23 @@ impl SesSender {
     pub(super) async fn check_identity(&self) -> Finding {
         const SUBJECT: &str = "SES sender";
         let address = self.writer.sender();
+        // Not GetEmailIdentity: SES leaves out fields of its answer that the SDK insists on.
+        let pages = self.client.list_email_identities().into_paginator().page_size(1000).send();
+        let pages = match pages.try_collect().await {
+            Ok(pages) => pages,
+            Err(error) => return unasked(SUBJECT, &error),
+        };
         let domains = std::iter::successors(address.rsplit('@').next(), |domain| {
-            domain.split_once('.').map(|(_, above)| above).filter(|above| above.contains('.'))
+            domain.split_once('.').map(|(_, above)| above)
         });
-        for identity in [address].into_iter().chain(domains).collect::<Vec<_>>() {
-            match self.client.get_email_identity().email_identity(identity).send().await {
-                Ok(found) if found.verified_for_sending_status => {
-                    return Finding::good(SUBJECT, format!("{identity} is verified"));
-                }
-                Err(error) if error.code() != Some("NotFoundException") => return unasked(SUBJECT, &error),
-                _ => {}
-            }
+        let mut verified = pages
+            .iter()
+            .flat_map(|page| page.email_identities())
+            .filter_map(|identity| identity.identity_name().filter(|_| identity.sending_enabled));
+        let covers =
+            |name: &&str| *name == address || domains.clone().any(|domain| domain.eq_ignore_ascii_case(name));
+        if let Some(identity) = verified.find(covers) {
+            return Finding::good(SUBJECT, format!("{identity} is verified"));
         }
         let fix = "Verify the address or its domain in the SES console, in this region.";
         Finding::fault(SUBJECT, format!("{address} is not verified"), fix)
